@@ -1,0 +1,174 @@
+"""The tables. Each is generated as a Parquet file, which stays as the reference, and loaded once."""
+
+import hashlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from .rig import STATE, call, progress, sql
+
+DATA = STATE / "bench/data"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    # A DuckDB expression over the row number `i`, where TPC-H does not supply the values.
+    values: str = ""
+    nullable: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    columns: tuple[Column, ...]
+    primary_key: str
+    # A number that the live writer and the upsert may change.
+    amount: str
+    # Either a TPC-H table and its scale, or how many rows to make from the columns' expressions.
+    source: tuple[str, int] | int
+
+    @property
+    def split_key(self) -> str:
+        return self.primary_key.split(",")[0]
+
+    @property
+    def column_names(self) -> str:
+        return ",".join(column.name for column in self.columns)
+
+    @property
+    def version(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:12]
+
+    @property
+    def file(self) -> Path:
+        return DATA / f"{self.name}-{self.version}.parquet"
+
+    @property
+    def reference(self) -> str:
+        """The rows as a DuckDB relation."""
+        return f"read_parquet('{self.file}')"
+
+    def row_count(self) -> int:
+        return int(duckdb.sql(f"SELECT count(*) FROM {self.reference}").fetchall()[0][0])
+
+    def key_at(self, fraction: float) -> int:
+        """The split key that this fraction of the rows do not exceed."""
+        query = f"SELECT quantile_disc({self.split_key}, {fraction}) FROM {self.reference}"
+        return int(duckdb.sql(query).fetchall()[0][0])
+
+    def create_empty(self, table: str) -> None:
+        columns = ", ".join(f"{c.name} {c.type}{'' if c.nullable else ' NOT NULL'}" for c in self.columns)
+        sql(f"DROP TABLE IF EXISTS {table}")
+        sql(f"CREATE TABLE {table} ({columns}, PRIMARY KEY ({self.primary_key}))")
+
+
+def _tpch(prefix: str, columns: str) -> tuple[Column, ...]:
+    pairs = (column.split(":") for column in columns.split())
+    return tuple(Column(f"{prefix}_{name}", type_) for name, type_ in pairs)
+
+
+_LINEITEM = _tpch(
+    "l",
+    """orderkey:BIGINT partkey:INT suppkey:INT linenumber:INT quantity:DECIMAL(15,2)
+    extendedprice:DECIMAL(15,2) discount:DECIMAL(15,2) tax:DECIMAL(15,2) returnflag:CHAR(1)
+    linestatus:CHAR(1) shipdate:DATE commitdate:DATE receiptdate:DATE shipinstruct:CHAR(25)
+    shipmode:CHAR(10) comment:VARCHAR(44)""",
+)
+_ORDERS = _tpch(
+    "o",
+    """orderkey:BIGINT custkey:INT orderstatus:CHAR(1) totalprice:DECIMAL(15,2) orderdate:DATE
+    orderpriority:CHAR(15) clerk:CHAR(15) shippriority:INT comment:VARCHAR(79)""",
+)
+
+
+def _wide_columns() -> tuple[Column, ...]:
+    """No value holds a tab, backslash or line break, so that every peer's text can be read back."""
+    words = "['river', 'stone, wet', 'Zürich', 'naïve', 'Київ', '東京', '서울', 'ok 🙂', 'ledger', 'north']"
+
+    def draw(seed: str, limit: int) -> str:
+        return f"(md5_number_lower(i || '{seed}') % {limit})::BIGINT"
+
+    def word(seed: str) -> str:
+        return f"{words}[1 + {draw(seed, 10)}]"
+
+    def optional(name: str, type_: str, values: str) -> Column:
+        return Column(
+            name, type_, f"CASE WHEN {draw(f'{name} null', 5)} > 0 THEN {values} END", nullable=True
+        )
+
+    def text(n: int) -> Column:
+        name = f"text_{n}"
+        few_values = word(name)
+        many_values = f"'code-' || {draw(name, 5000)}"
+        all_different = f"left(md5(i || '{name}'), 8 + {draw(name, 24)})"
+        phrase = " || ' ' || ".join(word(f"{name} {part}") for part in range(4))
+        return optional(name, "VARCHAR(64)", (few_values, many_values, all_different, phrase)[n % 4])
+
+    def time(name: str) -> Column:
+        return optional(name, "DATETIME", f"TIMESTAMP '2015-01-01' + to_seconds({draw(name, 300_000_000)})")
+
+    def document(name: str) -> Column:
+        # These keys have one order whether sorted by length, as MySQL does, or by name.
+        template = """'{"id": %d, "kind": "%s", "sizes": [%d, %d]}'"""
+        values = f"printf({template}, i, {word(name)}, {draw(name, 97)}, {draw(name, 9973)})"
+        return optional(name, "JSON", values)
+
+    return (
+        Column("id", "BIGINT", "i"),
+        Column("amount", "DECIMAL(15,2)", f"{draw('amount', 10_000_000)} * 0.01"),
+        optional("due", "DATE", f"DATE '2015-01-01' + {draw('due', 3650)}::INT"),
+        *map(text, range(32)),
+        *map(time, ("created", "updated", "seen", "closed")),
+        *map(document, ("profile", "settings")),
+    )
+
+
+LINEITEM = Dataset("lineitem", _LINEITEM, "l_orderkey,l_linenumber", "l_quantity", ("lineitem", 1))
+LINEITEM10 = Dataset("lineitem10", _LINEITEM, "l_orderkey,l_linenumber", "l_quantity", ("lineitem", 10))
+ORDERS = Dataset("orders", _ORDERS, "o_orderkey", "o_totalprice", ("orders", 1))
+WIDE = Dataset("wide", _wide_columns(), "id", "amount", 500_000)
+SMALL = Dataset("small", _wide_columns(), "id", "amount", 1_000)
+DATASETS = {dataset.name: dataset for dataset in (LINEITEM, WIDE, SMALL, ORDERS, LINEITEM10)}
+
+
+def write_tab_separated(query: str, file: Path) -> None:
+    """In the format that LOAD DATA reads by default."""
+    duckdb.sql(rf"COPY ({query}) TO '{file}' (FORMAT csv, HEADER false, SEP '\t', QUOTE '', NULL '\N')")
+
+
+def load_statement(file: Path, table: str) -> str:
+    return f"LOAD DATA LOCAL INFILE '{file}' INTO TABLE {table} CHARACTER SET utf8mb4"
+
+
+def ensure_loaded(dataset: Dataset) -> None:
+    # The comment is set last, so an interrupted load, or one of an older definition, is done again.
+    loaded = sql(
+        "SELECT table_comment FROM information_schema.tables "
+        f"WHERE table_schema = DATABASE() AND table_name = '{dataset.name}'"
+    )
+    if loaded == dataset.version and dataset.file.exists():
+        return
+    progress(f"loading {dataset.name}")
+    DATA.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=DATA) as scratch:
+        _generate(dataset, Path(scratch)).rename(dataset.file)
+        text = Path(scratch, "rows.tsv")
+        write_tab_separated(f"FROM {dataset.reference}", text)
+        dataset.create_empty(dataset.name)
+        sql(load_statement(text, dataset.name))
+    sql(f"ANALYZE TABLE {dataset.name}; ALTER TABLE {dataset.name} COMMENT '{dataset.version}'")
+
+
+def _generate(dataset: Dataset, directory: Path) -> Path:
+    if isinstance(dataset.source, int):
+        file = directory / "rows.parquet"
+        columns = ", ".join(f"{column.values} AS {column.name}" for column in dataset.columns)
+        duckdb.sql(f"COPY (SELECT {columns} FROM range(1, {dataset.source + 1}) AS rows(i)) TO '{file}'")
+        return file
+    table, scale = dataset.source
+    call(["tpchgen-cli", "-s", str(scale), "--tables", table, "--format=parquet", "--output-dir", directory])
+    return directory / f"{table}.parquet"

@@ -1,0 +1,173 @@
+"""The contenders that read a table."""
+
+import random
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from . import agreement
+from .contest import Contender, Trial, ladle, sqoop
+from .datasets import LINEITEM10, Dataset
+from .rig import (
+    BINARIES,
+    CONNECTIONS,
+    DATABASE,
+    HADOOP_CONF,
+    HOST,
+    JDBC_URL,
+    MYSQL,
+    PORT,
+    STATE,
+    Command,
+    Failure,
+    hadoop_fs,
+    sql,
+)
+
+PEERS = Path(__file__).parent / "peers"
+PARQUET = "--as-parquetfile"
+WRITES_PER_SECOND = 50
+
+# Given a dataset and the directory to create.
+Program = Callable[[Dataset, Path], Command]
+
+
+def contenders(dataset: Dataset) -> dict[str, Contender]:
+    ours = {
+        "floor": _local(_floor, agreement.printed_count),
+        "ladle-text": _local(_ladle(), agreement.quoted_text),
+        "ladle-parquet": _local(_ladle(PARQUET), agreement.parquet),
+    }
+    if dataset is LINEITEM10:  # It is there to show our memory; ConnectorX would hold it whole.
+        return ours
+    return ours | {
+        "ladle-connectorx": _local(_ladle(PARQUET, "--reader", "connectorx"), agreement.parquet),
+        "ladle-text-live": _select_only_with_writer,
+        "ladle-text-hdfs": _hdfs(agreement.quoted_text),
+        "ladle-parquet-hdfs": _hdfs(agreement.parquet, PARQUET),
+        "connectorx": _local(_connectorx, agreement.parquet),
+        "mydumper": _local(_mydumper, agreement.insert_statements),
+        # Sqoop does not quote the commas in a value. Tabs cost it the same, and can be read back.
+        "sqoop-text": _local(_sqoop("--fields-terminated-by", r"\t"), agreement.tabbed_text),
+        "sqoop-parquet": _local(_sqoop(PARQUET), agreement.parquet),
+        "spark": _local(_spark, agreement.parquet),
+    }
+
+
+def _floor(dataset: Dataset, _out: Path) -> Command:
+    return [BINARIES / "floor", JDBC_URL, "root", dataset.name, dataset.split_key, str(CONNECTIONS)]
+
+
+def _ladle(*flags: str, user: str = "root") -> Program:
+    return lambda dataset, out: ladle(
+        "import", dataset.name, "--target-dir", f"file://{out}", *flags, user=user
+    )
+
+
+def _sqoop(*flags: str) -> Program:
+    return lambda dataset, out: sqoop(
+        "import",
+        dataset.name,
+        dataset,
+        "--split-by",
+        dataset.split_key,
+        "--target-dir",
+        f"file://{out}",
+        *flags,
+    )
+
+
+def _connectorx(dataset: Dataset, out: Path) -> Command:
+    return ["python", *_peer("connectorx_parquet.py", f"mysql://root@{HOST}:{PORT}/{DATABASE}", dataset, out)]
+
+
+def _spark(dataset: Dataset, out: Path) -> Command:
+    driver = next(STATE.glob("packages/sqoop/mysql-connector-j-*.jar"))
+    return [
+        *("env", f"SPARK_LOCAL_IP={HOST}", "spark-submit", f"--master=local[{CONNECTIONS}]"),
+        *("--conf", "spark.ui.enabled=false", "--driver-class-path", driver),
+        *_peer("spark_parquet.py", JDBC_URL, dataset, out),
+    ]
+
+
+def _peer(script: str, url: str, dataset: Dataset, out: Path) -> Command:
+    return [PEERS / script, url, dataset.name, dataset.split_key, str(CONNECTIONS), out]
+
+
+def _mydumper(dataset: Dataset, out: Path) -> Command:
+    # Unless it is cut into chunks, a table gets one thread.
+    chunk_rows = dataset.row_count() // (8 * CONNECTIONS)
+    return [
+        *("mydumper", f"--host={HOST}", f"--port={PORT}", "--user=root", f"--database={DATABASE}"),
+        *(f"--tables-list={dataset.name}", f"--threads={CONNECTIONS}", f"--rows={chunk_rows}"),
+        *("--no-schemas", f"--outputdir={out}"),
+    ]
+
+
+def _verify(check: agreement.Check, dataset: Dataset, out: Path, printed: str) -> int | None:
+    check(dataset, out, printed)
+    return sum(file.stat().st_size for file in agreement.data_files(out)) or None
+
+
+def _local(program: Program, check: agreement.Check) -> Contender:
+    @contextmanager
+    def trial(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
+        out = scratch / "out"
+        yield Trial([program(dataset, out)], lambda printed: _verify(check, dataset, out, printed))
+
+    return trial
+
+
+def _hdfs(check: agreement.Check, *flags: str) -> Contender:
+    @contextmanager
+    def trial(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
+        remote = f"/tmp/bench-{scratch.name}"
+
+        def verify(printed: str) -> int | None:
+            hadoop_fs("-get", remote, scratch / "out")
+            return _verify(check, dataset, scratch / "out", printed)
+
+        command = ladle("import", dataset.name, "--target-dir", remote, *flags)
+        try:
+            yield Trial([command], verify, {"HADOOP_CONF_DIR": str(HADOOP_CONF)})
+        finally:
+            hadoop_fs("-rm", "-r", "-f", "-skipTrash", remote)
+
+    return trial
+
+
+@contextmanager
+def _select_only_with_writer(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
+    sql(f"CREATE USER IF NOT EXISTS reader@localhost; GRANT SELECT ON {DATABASE}.* TO reader@localhost")
+    with _local(_ladle(user="reader"), agreement.quoted_text)(dataset, scratch) as trial, _writer(dataset):
+        yield trial
+
+
+@contextmanager
+def _writer(dataset: Dataset) -> Iterator[None]:
+    """Each transaction changes a row and changes it back: new row versions, but the same table to check."""
+    highest = dataset.key_at(1)
+    keys = random.Random(0)
+    done = threading.Event()
+
+    def write() -> None:
+        assert client.stdin
+        while client.poll() is None and not done.is_set():
+            key = keys.randint(1, highest)
+            row = f"WHERE {dataset.split_key} >= {key} ORDER BY {dataset.primary_key} LIMIT 1"
+            update = f"UPDATE {dataset.name} SET {dataset.amount} = {dataset.amount}"
+            client.stdin.write(f"BEGIN; {update} + 1 {row}; {update} - 1 {row}; COMMIT;\n".encode())
+            done.wait(1 / WRITES_PER_SECOND)
+
+    with subprocess.Popen(MYSQL, stdin=subprocess.PIPE, bufsize=0) as client:
+        thread = threading.Thread(target=write)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+    if client.returncode:
+        raise Failure("the live writer failed")

@@ -1,0 +1,16 @@
+"""Spark's JDBC source, for spark-submit: URL TABLE KEY PARTITIONS DIRECTORY."""
+
+import sys
+
+from pyspark.sql import SparkSession
+
+# With any other fetch size, Connector/J holds a whole partition in memory.
+STREAM_ROWS = -(2**31)
+
+url, table, key, partitions, directory = sys.argv[1:]
+spark = SparkSession.builder.getOrCreate()
+login = {"user": "root", "driver": "com.mysql.cj.jdbc.Driver", "fetchsize": str(STREAM_ROWS)}
+bounds = f"(SELECT MIN({key}), MAX({key}) FROM {table}) AS bounds"
+low, high = spark.read.jdbc(url, bounds, properties=login).collect()[0]
+spark.read.jdbc(url, table, key, low, high, int(partitions), properties=login).write.parquet(directory)
+spark.stop()

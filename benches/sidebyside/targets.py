@@ -1,0 +1,99 @@
+"""The speeds and sizes that ladle is meant to reach."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .contest import Result
+from .measure import median
+
+Results = dict[str, Result]
+
+
+@dataclass(frozen=True)
+class Target:
+    label: str
+    # Raises KeyError if a contender that it needs has no result.
+    value: Callable[[Results], float]
+    must: float
+    aim: float | None = None
+    unit: str = "x"
+    at_least: bool = False
+
+    def reaches(self, value: float, bound: float) -> bool:
+        return value >= bound if self.at_least else value <= bound
+
+
+def _wall(result: Result) -> float:
+    return median(result.costs).wall
+
+
+def _cpu(result: Result) -> float:
+    return median(result.costs).client_cpu
+
+
+def _ratio(of: Callable[[Result], float], top: str, bottom: str) -> Callable[[Results], float]:
+    return lambda results: of(results[top]) / of(results[bottom])
+
+
+def _faster(ours: str, peer: str, must: float, aim: float | None = None) -> Target:
+    return Target(f"{ours}: times as fast as {peer}", _ratio(_wall, peer, ours), must, aim, at_least=True)
+
+
+def _near(ours: str, limit: str, must: float, aim: float) -> Target:
+    return Target(f"{ours}: wall over {limit}'s", _ratio(_wall, ours, limit), must, aim)
+
+
+def _cheaper(ours: str, peer: str, must: float, aim: float) -> Target:
+    return Target(f"{ours}: client CPU over {peer}'s", _ratio(_cpu, ours, peer), must, aim)
+
+
+def _no_larger(ours: str, peer: str) -> Target:
+    return Target(f"{ours}: size over {peer}'s", _ratio(lambda result: result.size or 0, ours, peer), 1)
+
+
+def _hdfs(local: str) -> Target:
+    def value(results: Results) -> float:
+        cost = median(results[f"{local}-hdfs"].costs)
+        return (cost.wall - cost.datanode_cpu) / _wall(results[local])
+
+    return Target(f"{local}-hdfs: wall less DataNode CPU, over {local}'s", value, 1.15)
+
+
+def _memory(ours: str, aim: float | None = None) -> Target:
+    return Target(
+        f"{ours}: peak memory", lambda results: median(results[ours].costs).peak_mb, 256, aim, " MB"
+    )
+
+
+def _latency(ours: str) -> Target:
+    return Target(f"{ours}: start to exit", lambda results: 1000 * _wall(results[ours]), 100, 30, " ms")
+
+
+_FORMATS = ("ladle-text", "ladle-parquet")
+_IMPORT_MEMORY = [_memory(ours, aim=128) for ours in _FORMATS]
+_IMPORT = [
+    _faster("ladle-parquet", "connectorx", 1.8, 2.1),
+    _no_larger("ladle-parquet", "connectorx"),
+    _cheaper("ladle-parquet", "connectorx", 1 / 3, 1 / 4),
+    _near("ladle-text", "floor", 1.2, 1.05),
+    _cheaper("ladle-text", "mydumper", 0.4, 1 / 4),
+    _faster("ladle-text", "sqoop-text", 5),
+    _faster("ladle-parquet", "sqoop-parquet", 7),
+    _faster("ladle-text-live", "sqoop-text", 2.5),
+    *map(_hdfs, _FORMATS),
+    *_IMPORT_MEMORY,
+]
+
+# By suite and dataset.
+TARGETS: dict[tuple[str, str], list[Target]] = {
+    ("import", "lineitem"): _IMPORT,
+    ("import", "wide"): _IMPORT,
+    ("import", "lineitem10"): _IMPORT_MEMORY,
+    ("import", "small"): [*map(_latency, _FORMATS)],
+    ("export", "lineitem"): [
+        *(_near(ours, "load-data", 1.15, 1) for ours in _FORMATS),
+        *(_faster(f"{ours}-no-infile", "sqoop", 2) for ours in _FORMATS),
+        *(_memory(ours + path) for path in ("", "-no-infile") for ours in _FORMATS),
+    ],
+    ("export", "orders"): [_faster("ladle-upsert", "sqoop-upsert", 2), _memory("ladle-upsert")],
+}
