@@ -1,0 +1,107 @@
+//! What a column was in its database. Arrow's type alone cannot tell TINYINT(1) from TINYINT, or TIME from text,
+//! and Sqoop's formats spell them differently.
+
+use arrow_array::RecordBatch;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{DataType, Field};
+
+use crate::quoted;
+
+const TYPE_KEY: &str = "ladle.sql_type";
+const KEY_KEY: &str = "ladle.key";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+pub enum SqlType {
+    /// TINYINT(1): an integer that JDBC presents as a boolean.
+    Flag,
+    /// BIT(1) or BOOLEAN.
+    Boolean,
+    /// BIT(n), as a number.
+    Bits,
+    TinyInt,
+    SmallInt,
+    Int,
+    BigInt,
+    Float,
+    Double,
+    Decimal,
+    Date,
+    Time,
+    /// A wall time.
+    DateTime,
+    /// An instant.
+    Timestamp,
+    Year,
+    Char,
+    VarChar,
+    Text,
+    Binary,
+    VarBinary,
+    Blob,
+}
+
+impl SqlType {
+    /// The type recorded on the field, else the nearest to its Arrow type.
+    pub fn of(field: &Field) -> Self {
+        let recorded = field.metadata().get(TYPE_KEY).and_then(|name| name.parse().ok());
+        recorded.unwrap_or(match field.data_type() {
+            DataType::Boolean => Self::Boolean,
+            DataType::Int8 => Self::TinyInt,
+            DataType::Int16 => Self::SmallInt,
+            DataType::Int32 => Self::Int,
+            DataType::Int64 => Self::BigInt,
+            DataType::Float32 => Self::Float,
+            DataType::Float64 => Self::Double,
+            DataType::Decimal128(..) => Self::Decimal,
+            DataType::Date32 => Self::Date,
+            DataType::Timestamp(_, None) => Self::DateTime,
+            DataType::Timestamp(_, Some(_)) => Self::Timestamp,
+            DataType::Binary => Self::VarBinary,
+            _ => Self::VarChar,
+        })
+    }
+
+    pub fn record_on(self, mut field: Field) -> Field {
+        field.metadata_mut().insert(TYPE_KEY.into(), <&str>::from(self).into());
+        field
+    }
+
+    pub fn is_string(self) -> bool {
+        matches!(self, Self::Char | Self::VarChar | Self::Text)
+    }
+
+    pub fn is_binary(self) -> bool {
+        matches!(self, Self::Binary | Self::VarBinary | Self::Blob)
+    }
+
+    /// Whether the type holds a calendar date, and so can hold a zero one.
+    pub fn has_date(self) -> bool {
+        matches!(self, Self::Date | Self::DateTime | Self::Timestamp)
+    }
+}
+
+/// Marks a column as part of the key by which errors name a row.
+pub fn mark_key(mut field: Field) -> Field {
+    field.metadata_mut().insert(KEY_KEY.into(), String::new());
+    field
+}
+
+pub fn is_key(field: &Field) -> bool {
+    field.metadata().contains_key(KEY_KEY)
+}
+
+/// Names a row by its key, or by its first column where the batch has no key.
+pub fn describe_row(batch: &RecordBatch, row: usize) -> String {
+    let fields = batch.schema_ref().fields();
+    let has_key = fields.iter().any(|field| is_key(field));
+    let options = FormatOptions::new().with_null("NULL");
+    let parts: Vec<String> = (fields.iter().zip(batch.columns()).enumerate())
+        .filter(|(index, (field, _))| if has_key { is_key(field) } else { *index == 0 })
+        .filter_map(|(_, (field, column))| {
+            let value = ArrayFormatter::try_new(column, &options).ok()?.value(row).try_to_string().ok()?;
+            let value = if field.data_type().is_numeric() { value } else { quoted(value) };
+            Some(format!("{} = {value}", field.name()))
+        })
+        .collect();
+    format!("in the row with {}", parts.join(", "))
+}

@@ -1,0 +1,138 @@
+//! One error type for the whole pipeline: what went wrong, where, and the ways out.
+
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The job was described wrongly, so running it again cannot help.
+    Usage,
+    /// A value cannot be carried exactly.
+    Data,
+    /// A database connection could not be made, or broke.
+    Connection,
+    /// The database refused a statement, with its own error number.
+    Database(u16),
+    Storage,
+    Cancelled,
+    /// A fault in ladle itself.
+    Internal,
+}
+
+/// A setting that would get past an error. The caller words it, since only the caller knows its own flags.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Remedy {
+    MapToText(String),
+    TinyIntAsNumber,
+    EscapeValues,
+    ChooseNullToken,
+    AllowAmbiguousText,
+    ReplaceOrAppend,
+    ExplicitLocalPath(String),
+    CheckCredentials,
+    UseRealTypes,
+}
+
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    remedies: Vec<Remedy>,
+    row: Option<usize>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), remedies: Vec::new(), row: None }))
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub fn data(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Data, message)
+    }
+
+    pub fn storage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Storage, message)
+    }
+
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, format!("internal error: {cause}"))
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.0.remedies
+    }
+
+    pub fn with_remedy(mut self, remedy: Remedy) -> Self {
+        self.0.remedies.push(remedy);
+        self
+    }
+
+    /// Puts what was being done in front of the message.
+    pub fn context(mut self, doing: impl fmt::Display) -> Self {
+        self.0.message = format!("{doing}: {}", self.0.message);
+        self
+    }
+
+    /// Blames a row of the batch at hand. Whoever holds that batch words it with [`Error::locate`].
+    pub fn at_row(mut self, row: usize) -> Self {
+        self.0.row = Some(row);
+        self
+    }
+
+    pub fn row(&self) -> Option<usize> {
+        self.0.row
+    }
+
+    /// Replaces the blamed row's index by a description that a person can look up.
+    pub fn locate(mut self, describe: impl FnOnce(usize) -> String) -> Self {
+        match self.0.row.take() {
+            Some(row) => self.context(describe(row)),
+            None => self,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<arrow_schema::ArrowError> for Error {
+    fn from(cause: arrow_schema::ArrowError) -> Self {
+        Self::internal(cause)
+    }
+}
+
+pub trait ResultExt<T> {
+    /// Turns a library's error into ours, saying what was being done.
+    fn or_fail(self, kind: ErrorKind, doing: impl fmt::Display) -> Result<T>;
+}
+
+impl<T, E: fmt::Display> ResultExt<T> for Result<T, E> {
+    fn or_fail(self, kind: ErrorKind, doing: impl fmt::Display) -> Result<T> {
+        self.map_err(|cause| Error::new(kind, format!("{doing}: {cause}")))
+    }
+}
+
+/// A user's value for a message: in quotes, on one line, and cut short.
+pub fn quoted(value: impl AsRef<[u8]>) -> String {
+    const SHOWN: usize = 80;
+    let value = value.as_ref();
+    let text = String::from_utf8_lossy(&value[..value.len().min(SHOWN)]);
+    format!("{text:?}{}", if value.len() > SHOWN { "..." } else { "" })
+}

@@ -1,0 +1,17 @@
+//! The pipeline that every ladle tool runs: a [`Source`] yields Arrow batches, a [`Sink`] takes them, and [`run`]
+//! joins the two with workers, cancellation and one commit.
+//!
+//! This crate knows no driver and no flag, and never prints.
+
+mod column;
+mod deal;
+mod ends;
+mod error;
+mod job;
+mod run;
+
+pub use column::{SqlType, describe_row, is_key, mark_key};
+pub use ends::{Emit, PartWriter, Partition, Sink, Source};
+pub use error::{Error, ErrorKind, Remedy, Result, ResultExt, quoted};
+pub use job::{Job, Tally, lock};
+pub use run::run;
