@@ -32,6 +32,7 @@ pub enum Remedy {
     ExplicitLocalPath(String),
     CheckCredentials,
     UseRealTypes,
+    WriteUtc,
 }
 
 #[derive(Debug)]

@@ -27,6 +27,7 @@ struct State {
     bytes: AtomicU64,
     tallies: Mutex<BTreeMap<(Tally, String), u64>>,
     cancelled: AtomicBool,
+    committing: AtomicBool,
     interrupts: Mutex<Vec<Interrupt>>,
 }
 
@@ -93,6 +94,12 @@ impl Job {
     /// The point of no return: fails if the job is cancelled, and keeps a later cancel from breaking the commit.
     pub(crate) fn begin_commit(&self) -> Result<()> {
         lock(&self.0.interrupts).clear();
-        self.check()
+        self.check()?;
+        self.0.committing.store(true, Ordering::SeqCst);
+        Ok(())
+    }
+
+    pub fn is_committing(&self) -> bool {
+        self.0.committing.load(Ordering::SeqCst)
     }
 }

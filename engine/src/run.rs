@@ -53,7 +53,8 @@ impl Crew<'_> {
 
     /// Keeps the first failure and cancels the other workers, whose errors are then mere echoes.
     fn attempt(&self, work: impl FnOnce() -> Result<()>) {
-        let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal("a worker panicked")));
+        let outcome =
+            catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal("a worker panicked")));
         if let Err(error) = outcome {
             lock(&self.failure).get_or_insert_with(|| self.job.check().err().unwrap_or(error));
             self.job.cancel();

@@ -1,0 +1,94 @@
+//! The flags that every database tool has.
+
+use std::io::{self, IsTerminal};
+
+use clap::Args;
+use ladle_connectors::database::Database;
+use ladle_engine::{Error, ErrorKind, Result, ResultExt};
+
+use super::java::JavaOnly;
+use crate::grammar::options_file;
+use crate::settings::Settings;
+
+const PASSWORD_LOADER: &str = "org.apache.sqoop.credentials.loader.class";
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// jdbc:mysql://host[:port]/database, jdbc:mariadb://..., mysql://... or jdbc:sqlite:file
+    #[arg(long, value_name = "URL")]
+    connect: String,
+    /// Without it, the login is anonymous
+    #[arg(long, value_name = "USER")]
+    username: Option<String>,
+    /// Visible to other users of this machine; prefer --password-file
+    #[arg(long)]
+    password: Option<String>,
+    /// Ask for the password, or read it from standard input
+    #[arg(short = 'P', long)]
+    prompt_password: bool,
+    /// A file that holds the password, on the default file system or at a file:// path
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["password", "prompt_password"])]
+    password_file: Option<String>,
+    /// A Java properties file of connection parameters
+    #[arg(long, value_name = "FILE")]
+    connection_param_file: Option<String>,
+    /// Read in parallel with no snapshot, and see uncommitted changes
+    #[arg(long)]
+    pub relaxed_isolation: bool,
+    /// Also log the statements that are sent
+    #[arg(long)]
+    verbose: bool,
+    #[command(flatten)]
+    _java_only: JavaOnly,
+}
+
+impl Connection {
+    pub fn database(&self, settings: &Settings) -> Result<Database> {
+        if self.verbose {
+            log::set_max_level(log::LevelFilter::Debug);
+        }
+        let mut parameters = Vec::new();
+        parameters.extend(self.username.clone().map(|user| ("user".to_owned(), user)));
+        parameters.extend(self.read_password(settings)?.map(|password| ("password".to_owned(), password)));
+        if let Some(path) = &self.connection_param_file {
+            let text = options_file::read_text(path)?;
+            let mut properties =
+                java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8);
+            // The library's message may quote the line, and with it a password.
+            properties.read_into(|key, value| parameters.push((key, value))).map_err(|cause| {
+                Error::usage(format!("{path}: line {} is not a Java property", cause.line_number().unwrap_or(1)))
+            })?;
+        }
+        Database::parse(&self.connect, &parameters)
+    }
+
+    fn read_password(&self, settings: &Settings) -> Result<Option<String>> {
+        let line = if self.prompt_password && io::stdin().is_terminal() {
+            rpassword::prompt_password("Enter password: ").or_fail(ErrorKind::Usage, "cannot read the password")?
+        } else if self.prompt_password {
+            io::stdin()
+                .lines()
+                .next()
+                .transpose()
+                .or_fail(ErrorKind::Usage, "cannot read the password")?
+                .unwrap_or_default()
+        } else if let Some(path) = &self.password_file {
+            if settings.properties.get(PASSWORD_LOADER).is_some_and(|class| !class.ends_with("FilePasswordLoader")) {
+                return Err(Error::usage(format!(
+                    "{PASSWORD_LOADER} is not supported; the password file must be plain text"
+                )));
+            }
+            options_file::decode(
+                &settings.locate(path)?.read().map_err(|error| error.context("--password-file"))?,
+                path,
+            )?
+        } else {
+            if self.password.is_some() {
+                log::warn!(target: "tool.BaseSqoopTool", "A password on the command line is visible to other users. Prefer --password-file or -P.");
+            }
+            return Ok(self.password.clone());
+        };
+        Ok(Some(line.trim_end_matches(['\r', '\n']).to_owned()))
+    }
+}

@@ -1,0 +1,49 @@
+//! What the user typed, with types. The tools check it and make a job of it.
+
+mod connection;
+mod import;
+mod java;
+mod text;
+
+use clap::{Args, Parser, Subcommand};
+
+pub use connection::Connection;
+pub use import::{Import, Reader, TypeLayout};
+
+/// Moves tables between databases and Hadoop, with Sqoop's command line.
+#[derive(Parser)]
+#[command(name = "ladle", version, after_help = GENERIC_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub tool: Tool,
+}
+
+const GENERIC_HELP: &str = "Every tool also takes:
+  --options-file <FILE>  Read more arguments from a file, one per line
+  -D <KEY=VALUE>         Set a Hadoop or Sqoop property
+  -conf <FILE>           Read properties from a Hadoop XML file
+  -fs <URI>              Set the default file system";
+
+#[derive(Subcommand)]
+pub enum Tool {
+    /// Copy a table or a query's rows to HDFS or local disk
+    #[command(after_help = GENERIC_HELP)]
+    Import(Box<Import>),
+    /// Run one SQL statement and print its result
+    Eval(Eval),
+    /// List a database's tables and views
+    ListTables(Connection),
+    /// List a server's databases
+    ListDatabases(Connection),
+    /// Print the version
+    Version,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// The statement
+    #[arg(short = 'e', long, value_name = "SQL")]
+    pub query: String,
+    #[command(flatten)]
+    pub connection: Connection,
+}

@@ -1,0 +1,89 @@
+//! The flags that describe delimited text.
+
+use clap::Args;
+use ladle_connectors::formats::text::{Dialect, NullTokens};
+
+use crate::grammar::literals::{delimiter, java_string};
+
+#[derive(Args)]
+#[command(next_help_heading = "Text")]
+pub struct TextOut {
+    /// The field delimiter: a character, \t, \001 or \0x01 [default: ,]
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    fields_terminated_by: Option<char>,
+    /// The line delimiter [default: \n]
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    lines_terminated_by: Option<char>,
+    /// Enclose every field in this
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    enclosed_by: Option<char>,
+    /// Enclose the fields that hold a delimiter in this
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    optionally_enclosed_by: Option<char>,
+    /// The escape character
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    escaped_by: Option<char>,
+    /// Comma, line feed, backslash as escape, and single quotes where needed
+    #[arg(long)]
+    mysql_delimiters: bool,
+    /// The text of NULL in string columns [default: null]
+    #[arg(long, value_name = "TEXT", value_parser = java_string)]
+    null_string: Option<String>,
+    /// The text of NULL in other columns [default: null]
+    #[arg(long, value_name = "TEXT", value_parser = java_string)]
+    null_non_string: Option<String>,
+}
+
+impl TextOut {
+    /// `None` if no flag speaks of it.
+    pub fn dialect(&self) -> Option<Dialect> {
+        if self.mysql_delimiters {
+            return Some(Dialect::MYSQL);
+        }
+        let enclose = self.enclosed_by.or(self.optionally_enclosed_by);
+        self.fields_terminated_by.or(self.lines_terminated_by).or(enclose).or(self.escaped_by)?;
+        Some(Dialect {
+            field: self.fields_terminated_by.unwrap_or(Dialect::PLAIN.field),
+            line: self.lines_terminated_by.unwrap_or(Dialect::PLAIN.line),
+            enclose: unless_nul(enclose),
+            always_enclose: unless_nul(self.enclosed_by).is_some(),
+            escape: unless_nul(self.escaped_by),
+        })
+    }
+
+    pub fn nulls(&self) -> NullTokens {
+        NullTokens { string: self.null_string.clone(), non_string: self.null_non_string.clone() }
+    }
+}
+
+/// To Sqoop, NUL means that the character is not set.
+fn unless_nul(character: Option<char>) -> Option<char> {
+    character.filter(|character| *character != '\0')
+}
+
+/// An import accepts these too, for Sqoop's generated class, and does nothing with them.
+#[derive(Args)]
+#[command(next_help_heading = "Text input")]
+pub struct TextIn {
+    /// The field delimiter of the files that are read
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    input_fields_terminated_by: Option<char>,
+    /// Their line delimiter
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    input_lines_terminated_by: Option<char>,
+    /// What encloses every field
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    input_enclosed_by: Option<char>,
+    /// What encloses some fields
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    input_optionally_enclosed_by: Option<char>,
+    /// Their escape character
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    input_escaped_by: Option<char>,
+    /// The text that means NULL in string columns
+    #[arg(long, value_name = "TEXT", value_parser = java_string)]
+    input_null_string: Option<String>,
+    /// The text that means NULL in other columns
+    #[arg(long, value_name = "TEXT", value_parser = java_string)]
+    input_null_non_string: Option<String>,
+}

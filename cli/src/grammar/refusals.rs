@@ -1,0 +1,53 @@
+//! Words that ladle does not take, and what to say about each.
+
+use ladle_engine::{Error, Result};
+
+use super::{Spellings, is_dash};
+
+const MISSING_TOOLS: [&str; 8] =
+    ["export", "import-all-tables", "job", "merge", "create-hive-table", "codegen", "metastore", "import-mainframe"];
+
+/// Sqoop's flags that would change the result and that ladle lacks, by how their names start.
+const MISSING_FLAGS: [(&[&str], &str); 7] = [
+    (&["hive-", "create-hive", "external-table", "map-column-hive", "hs2-"], "writing to Hive"),
+    (&["hcatalog-", "create-hcatalog", "drop-and-create"], "HCatalog"),
+    (&["hbase-", "column-family"], "writing to HBase"),
+    (&["accumulo-"], "writing to Accumulo"),
+    (&["incremental", "check-column", "last-value", "merge-key"], "incremental import"),
+    (&["validat"], "validation"),
+    (&["password-alias"], "reading a credential store"),
+];
+
+pub fn check_tool(name: &str) -> Result<()> {
+    if MISSING_TOOLS.contains(&name) {
+        return Err(Error::usage(format!("this version of ladle has no {name} tool; `ladle help` lists those it has")));
+    }
+    Ok(())
+}
+
+/// Only the word's name is repeated, and not even that where it may be a password.
+pub(super) fn unrecognized(word: &str, spellings: &Spellings<'_>, after: Option<&str>) -> Error {
+    let tool = spellings.0.get_name();
+    let shown = word.split('=').next().unwrap_or_default();
+    let name = shown.trim_start_matches(is_dash);
+    let is_flag = name.len() < shown.len();
+    if let Some((_, feature)) =
+        MISSING_FLAGS.iter().find(|(starts, _)| is_flag && starts.iter().any(|start| name.starts_with(start)))
+    {
+        return Error::usage(format!("--{name} is not supported: this version of ladle lacks {feature}"));
+    }
+    let names = spellings.0.get_arguments().filter_map(|arg| arg.get_long());
+    let nearest = names.map(|known| (strsim::jaro(known, name), known)).max_by(|a, b| a.0.total_cmp(&b.0));
+    Error::usage(match nearest.filter(|(likeness, _)| is_flag && *likeness > 0.8) {
+        _ if shown.starts_with("-p") => {
+            "Unrecognized argument: -p...; the password is given by -P, --password-file or --password".into()
+        }
+        Some((_, known)) => format!("Unrecognized argument: {shown}; did you mean --{known}?"),
+        None if after.is_some_and(|flag| flag.contains("password")) && !word.starts_with("--") => {
+            "Unrecognized argument after the password flag; -P takes no value, and a password with spaces needs quotes"
+                .into()
+        }
+        None if is_flag => format!("Unrecognized argument: {shown}; `ladle help {tool}` lists the flags"),
+        None => format!("Unrecognized argument: {}; a value with spaces needs quotes", super::pasted::masked(word)),
+    })
+}

@@ -1,0 +1,28 @@
+//! All that the user sees. Results go to standard output, and everything else to standard error.
+
+mod failure;
+mod logging;
+mod progress;
+mod summary;
+
+use std::io::{self, Write};
+
+use ladle_engine::{Error, Result};
+
+pub use failure::{cause_of, report_failure};
+pub use logging::start_logging;
+pub use progress::with_progress;
+pub use summary::Watch;
+
+pub fn cannot_print(cause: io::Error) -> Error {
+    Error::storage(format!("cannot write to standard output: {cause}"))
+}
+
+pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match lines.into_iter().try_for_each(|line| writeln!(out, "{line}")) {
+        // The reader, such as `head`, has all that it wants.
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.map_err(cannot_print),
+    }
+}

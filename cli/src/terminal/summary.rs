@@ -1,0 +1,43 @@
+//! The closing lines of a job: Sqoop's, which schedulers search for, and then ladle's own.
+
+use std::time::Instant;
+
+use ladle_engine::{Job, Tally};
+
+pub struct Watch(Instant);
+
+impl Watch {
+    pub fn start() -> Self {
+        Self(Instant::now())
+    }
+
+    /// `verb` is Sqoop's word for what happened to the records.
+    pub fn summarize(&self, job: &Job, logger: &str, verb: &str, outcome: &str) {
+        let (rows, bytes, seconds) = (job.rows(), job.bytes() as f64, self.0.elapsed().as_secs_f64());
+        log::info!(target: "mapreduce.Job", "Job job_local{}_0001 completed successfully", std::process::id());
+        log::info!(target: "mapreduce.Job", "Map input records={rows}");
+        log::info!(target: "mapreduce.Job", "Map output records={rows}");
+        log::info!(target: logger, "Transferred {} in {} seconds ({}/sec)", size(bytes), number(seconds), size(bytes / seconds));
+        log::info!(target: logger, "{verb} {rows} records.");
+        for ((tally, column), count) in job.tallies() {
+            let what = match tally {
+                Tally::Quoted => "put in double quotes, as in RFC 4180, so as not to be misread",
+                Tally::ZeroDateAsNull => "all-zero dates, taken as NULL",
+                Tally::ZeroDateRounded => "all-zero dates, taken as 0001-01-01",
+                Tally::OffsetAppended => "written with an offset from UTC, since clocks went back",
+            };
+            log::warn!("Column {column}: {count} value(s) {what}.");
+        }
+        log::info!("{outcome} in {seconds:.2} s.");
+    }
+}
+
+fn number(value: f64) -> String {
+    format!("{value:.4}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+fn size(bytes: f64) -> String {
+    let units = [("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)];
+    let (name, unit) = units.into_iter().find(|(_, unit)| bytes > f64::from(*unit)).unwrap_or(("bytes", 1));
+    format!("{} {name}", number(bytes / f64::from(unit)))
+}

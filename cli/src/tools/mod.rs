@@ -1,0 +1,39 @@
+//! Each tool turns its arguments into a checked job, runs it and reports.
+
+mod eval;
+mod import;
+
+use ladle_connectors::database::Database;
+use ladle_engine::{Job, Result};
+
+pub use eval::eval;
+pub use import::import;
+
+use crate::arguments::Connection;
+use crate::settings::Settings;
+use crate::signals::cancellable_job;
+use crate::terminal::print_lines;
+
+/// The release whose command line ladle follows.
+const SQOOP_VERSION: &str = "1.4.7";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn list(
+    connection: &Connection,
+    settings: &Settings,
+    names: fn(&Database, &Job) -> Result<Vec<String>>,
+) -> Result<()> {
+    print_lines(names(&connection.database(settings)?, &cancellable_job()?)?)
+}
+
+/// Scripts that call `sqoop version` look for Sqoop's on the first line.
+pub fn version(settings: &Settings) -> Result<()> {
+    print_lines(match settings.is_run_as_sqoop {
+        true => [format!("Sqoop {SQOOP_VERSION}"), format!("provided by ladle {VERSION}")],
+        false => [format!("ladle {VERSION}"), format!("with the command line of Sqoop {SQOOP_VERSION}")],
+    })
+}
+
+fn announce() {
+    log::info!(target: "sqoop.Sqoop", "Running Sqoop version: {SQOOP_VERSION} (ladle {VERSION})");
+}

@@ -1,0 +1,225 @@
+//! SQLite through ConnectorX. One statement reads all rows, which makes them one snapshot.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use connectorx::sources::sqlite::{SQLiteSourcePartitionParser, SQLiteTypeSystem};
+use jiff::tz::TimeZone;
+use ladle_engine::{Emit, Error, ErrorKind, Job, Partition, Result, ResultExt, Source, SqlType, mark_key};
+use r2d2_sqlite::SqliteConnectionManager;
+use r2d2_sqlite::rusqlite::types::ValueRef;
+use r2d2_sqlite::rusqlite::{self, OpenFlags};
+
+use crate::database::{Answer, DatabaseSource, ReadOptions, Rows, Selection};
+use crate::values::convert::{convert_batch, mapped_schema, require_column, resolve_mappings};
+use crate::values::parse::Parser;
+use crate::values::{JavaType, WALL_TIME, ZeroDates};
+
+type Connection = r2d2::PooledConnection<SqliteConnectionManager>;
+
+pub const LIST_TABLES: &str = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name";
+pub const LIST_DATABASES: &str = "SELECT name FROM pragma_database_list";
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Database(0), format!("SQLite: {cause}"))
+}
+
+fn quote(name: &str) -> String {
+    // Backticks, since a name in double quotes that matches no column is taken for a string.
+    format!("`{}`", name.replace('`', "``"))
+}
+
+fn connect(path: &Path, flags: OpenFlags, job: &Job) -> Result<Connection> {
+    let doing = format!("cannot open the SQLite database {}", path.display());
+    std::fs::File::open(path).or_fail(ErrorKind::Connection, &doing)?;
+    let pool = r2d2::Pool::builder().max_size(1).connection_timeout(Duration::from_secs(5));
+    let pool = pool.build(SqliteConnectionManager::file(path).with_flags(flags | OpenFlags::SQLITE_OPEN_NO_MUTEX));
+    let connection = pool.and_then(|pool| pool.get()).or_fail(ErrorKind::Connection, &doing)?;
+    let handle = connection.get_interrupt_handle();
+    job.on_cancel(move || handle.interrupt());
+    Ok(connection)
+}
+
+pub fn eval(path: &Path, sql: &str, job: &Job, answer: &mut dyn FnMut(Answer<'_>) -> Result<()>) -> Result<()> {
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, job)?;
+    let mut statement = connection.prepare(sql).map_err(failed)?;
+    let columns: Vec<_> = statement.column_names().into_iter().map(|name| (name.to_owned(), usize::MAX)).collect();
+    if columns.is_empty() {
+        return answer(Answer::Updated(statement.execute([]).map_err(failed)? as u64));
+    }
+    answer(Answer::Columns(&columns))?;
+    let mut rows = statement.query([]).map_err(failed)?;
+    while let Some(row) = rows.next().map_err(failed)? {
+        let cells = (0..columns.len()).map(|index| match row.get_ref_unwrap(index) {
+            ValueRef::Null => None,
+            ValueRef::Integer(number) => Some(number.to_string()),
+            ValueRef::Real(number) => Some(format!("{number:?}")),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
+        });
+        answer(Answer::Row(&cells.collect::<Vec<_>>()))?;
+    }
+    Ok(())
+}
+
+/// The type for a declared one, by SQLite's rules of affinity and the usual names. A column may hold anything; a
+/// value that does not fit stops the job.
+fn declared_type(declared: &str) -> (DataType, SqlType) {
+    let upper = declared.to_ascii_uppercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| upper.contains(part));
+    let sizes: Vec<u8> =
+        upper.split(|character: char| !character.is_ascii_digit()).filter_map(|size| size.parse().ok()).collect();
+    match sizes[..] {
+        _ if has(&["INT"]) => (DataType::Int64, SqlType::BigInt),
+        _ if has(&["CHAR", "CLOB", "TEXT"]) => (DataType::Utf8, SqlType::VarChar),
+        _ if has(&["BLOB", "BINARY"]) => (DataType::Binary, SqlType::VarBinary),
+        _ if has(&["REAL", "FLOA", "DOUB"]) => (DataType::Float64, SqlType::Double),
+        _ if has(&["BOOL"]) => (DataType::Boolean, SqlType::Boolean),
+        _ if has(&["DATETIME", "TIMESTAMP"]) => (WALL_TIME, SqlType::DateTime),
+        _ if has(&["DATE"]) => (DataType::Date32, SqlType::Date),
+        _ if !has(&["DEC", "NUMERIC"]) => (DataType::Utf8, SqlType::VarChar),
+        [precision @ 1..=38] => (DataType::Decimal128(precision, 0), SqlType::Decimal),
+        [precision @ 1..=38, scale] if scale <= precision => {
+            (DataType::Decimal128(precision, scale as i8), SqlType::Decimal)
+        }
+        _ => (DataType::Utf8, SqlType::Decimal),
+    }
+}
+
+pub struct SqliteSource {
+    path: PathBuf,
+    connection: Connection,
+    sql: String,
+    fetched: SchemaRef,
+    output: SchemaRef,
+    parser: Parser,
+}
+
+impl SqliteSource {
+    pub fn open(path: &Path, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<Self> {
+        if selection.boundary_query.is_some() {
+            return Err(Error::usage("SQLite takes no boundary query; filter the rows instead"));
+        }
+        let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, job)?;
+        let (query, key) = match &selection.rows {
+            Rows::Query(query) => {
+                (query.trim_end().trim_end_matches(';').replace("$CONDITIONS", "(1 = 1)"), Vec::new())
+            }
+            Rows::Table { name, columns, filter } => {
+                table_query(&connection, name, columns.as_deref(), filter.as_deref())?
+            }
+        };
+        let declared = declared_columns(&connection, &query).map_err(failed)?;
+        let mappings = resolve_mappings(declared.iter().map(|(name, _)| name.as_str()), &read.mappings)?;
+        let fields = declared.iter().zip(&mappings).map(|((name, declared), mapping)| {
+            let (data_type, sql_type) = declared_type(declared);
+            let field = sql_type.record_on(Field::new(name, data_type, true));
+            let field = if *mapping == Some(JavaType::String) { JavaType::String.apply(&field) } else { field };
+            if key.contains(name) { mark_key(field) } else { field }
+        });
+        let fields: Vec<Field> = fields.collect();
+        let aliases: Vec<String> = (0..fields.len()).map(|index| format!("c{index}")).collect();
+        // A plain cast keeps 15 digits of a real; `quote` keeps all that it needs.
+        let cells =
+            aliases.iter().map(|alias| format!("CAST(iif(typeof({alias}) = 'real', quote({alias}), {alias}) AS BLOB)"));
+        let (aliases, cells) = (aliases.join(", "), cells.collect::<Vec<_>>().join(", "));
+        Ok(Self {
+            path: path.into(),
+            sql: format!("WITH ladle_rows({aliases}) AS (\n{query}\n) SELECT {cells} FROM ladle_rows"),
+            output: mapped_schema(fields.iter().cloned(), &mappings),
+            fetched: Arc::new(Schema::new(fields)),
+            parser: Parser {
+                zone: read.time_zone.clone().unwrap_or(TimeZone::UTC),
+                zero_dates: ZeroDates::Null,
+                job: job.clone(),
+            },
+            connection,
+        })
+    }
+}
+
+/// The query for a table, and the names of its key.
+fn table_query(
+    connection: &Connection,
+    table: &str,
+    wanted: Option<&[String]>,
+    filter: Option<&str>,
+) -> Result<(String, Vec<String>)> {
+    let all = declared_columns(connection, &format!("SELECT * FROM {}", quote(table))).map_err(failed)?;
+    let names = || all.iter().map(|(name, _)| name.as_str());
+    let columns: Vec<String> = match wanted {
+        Some(wanted) => {
+            wanted.iter().map(|name| Ok(quote(&all[require_column(names(), name)?].0))).collect::<Result<_>>()?
+        }
+        None => names().map(quote).collect(),
+    };
+    let mut keys =
+        connection.prepare("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk").map_err(failed)?;
+    let key: Vec<String> = keys.query_map([table], |row| row.get(0)).and_then(Iterator::collect).map_err(failed)?;
+    let mut query = format!("SELECT {} FROM {}", columns.join(", "), quote(table));
+    query.extend(filter.map(|filter| format!(" WHERE (\n{filter}\n)")));
+    if !key.is_empty() {
+        query += &format!(" ORDER BY {}", key.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", "));
+    }
+    Ok((query, key))
+}
+
+/// Each column's name and declared type. An expression has none, so it gets that of its first value.
+fn declared_columns(connection: &Connection, query: &str) -> rusqlite::Result<Vec<(String, String)>> {
+    let mut statement = connection.prepare(query)?;
+    let declared =
+        statement.columns().into_iter().map(|column| (column.name().to_owned(), column.decl_type().map(str::to_owned)));
+    let declared: Vec<_> = declared.collect();
+    let needs_values = statement.readonly() && declared.iter().any(|(_, declared)| declared.is_none());
+    let mut rows = statement.query([])?;
+    let first = if needs_values { rows.next()? } else { None };
+    let of_value = |index| first.map(|row| row.get_ref_unwrap(index).data_type().to_string()).unwrap_or_default();
+    Ok(declared
+        .into_iter()
+        .enumerate()
+        .map(|(index, (name, declared))| (name, declared.unwrap_or_else(|| of_value(index))))
+        .collect())
+}
+
+impl DatabaseSource for SqliteSource {
+    fn time_zone(&mut self) -> Result<TimeZone> {
+        Ok(self.parser.zone.clone())
+    }
+}
+
+impl Source for SqliteSource {
+    fn schema(&self) -> SchemaRef {
+        self.output.clone()
+    }
+
+    fn estimated_rows(&self) -> Option<u64> {
+        None
+    }
+
+    fn explain(&mut self, _: usize) -> Result<Vec<String>> {
+        Ok(vec![format!("one connection to {}", self.path.display()), self.sql.replace('\n', " ")])
+    }
+
+    fn open(self: Box<Self>, _: usize, _: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        Ok(vec![self])
+    }
+}
+
+impl Partition for SqliteSource {
+    fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
+        let encoding: String =
+            self.connection.pragma_query_value(None, "encoding", |row| row.get(0)).map_err(failed)?;
+        if encoding != "UTF-8" {
+            return Err(Error::usage(format!(
+                "{} is encoded in {encoding}; ladle reads SQLite databases in UTF-8",
+                self.path.display()
+            )));
+        }
+        let types = vec![SQLiteTypeSystem::Blob(true); self.fetched.fields().len()];
+        let mut rows = SQLiteSourcePartitionParser::new(&self.connection, &self.sql, &types).map_err(failed)?;
+        super::drain(&mut rows, &self.fetched, &self.parser, failed, &mut |batch| {
+            emit(convert_batch(&batch, &self.output, &self.parser)?)
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! A database by its URL, and what can be asked of any of them.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::tz::TimeZone;
+use ladle_engine::{Error, Job, Result, Source};
+
+use crate::connectorx::{self, sqlite};
+use crate::mysql::{self, MySqlSource};
+use crate::values::JavaType;
+
+/// It displays without its password.
+pub enum Database {
+    MySql(Box<mysql::Options>),
+    Sqlite(PathBuf),
+}
+
+/// What to read.
+pub struct Selection {
+    pub rows: Rows,
+    /// The column to share the rows out by, where the source has no better one.
+    pub split_by: Option<String>,
+    /// Gives the least and greatest value of the split column to read.
+    pub boundary_query: Option<String>,
+}
+
+pub enum Rows {
+    Table {
+        name: String,
+        columns: Option<Vec<String>>,
+        filter: Option<String>,
+    },
+    /// It may hold Sqoop's `$CONDITIONS`.
+    Query(String),
+}
+
+#[derive(Default)]
+pub struct ReadOptions {
+    pub through_connectorx: bool,
+    pub consistency: Consistency,
+    pub mappings: Vec<(String, JavaType)>,
+    /// Keep zero dates and padding, as mysqldump does, by reading such columns as text.
+    pub dump_spelling: bool,
+    /// The zone in which instants become text, in place of the server's.
+    pub time_zone: Option<TimeZone>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Consistency {
+    /// All rows are of one moment.
+    #[default]
+    Snapshot,
+    /// Each chunk is of its own moment.
+    None,
+    /// Even uncommitted changes are read.
+    Uncommitted,
+}
+
+pub trait DatabaseSource: Source {
+    /// The zone in which instants are to be written as text. Finding the server's may take some queries.
+    fn time_zone(&mut self) -> Result<TimeZone>;
+}
+
+/// A piece of a statement's reply.
+pub enum Answer<'a> {
+    /// Each column's name, and how many characters its values may have.
+    Columns(&'a [(String, usize)]),
+    Row(&'a [Option<String>]),
+    Updated(u64),
+}
+
+impl Database {
+    /// `parameters` are JDBC properties, `user` and `password` among them, which win over the URL's.
+    pub fn parse(url: &str, parameters: &[(String, String)]) -> Result<Self> {
+        let (scheme, rest) = url.trim().trim_start_matches("jdbc:").split_once(':').unwrap_or_default();
+        match (scheme.to_ascii_lowercase().as_str(), rest.split_once("//")) {
+            (
+                "mysql" | "mariadb",
+                Some(("" | "loadbalance:" | "replication:" | "sequential:" | "failover:" | "aurora:", address)),
+            ) => Ok(Self::MySql(Box::new(mysql::Options::parse(address, parameters)?))),
+            ("sqlite", _) => Ok(Self::Sqlite(rest.strip_prefix("//").unwrap_or(rest).into())),
+            _ => Err(Error::usage(
+                "the connection URL is not one that ladle knows; it takes jdbc:mysql://host/database, \
+                 jdbc:mariadb://host/database, mysql://host/database and jdbc:sqlite:file",
+            )),
+        }
+    }
+
+    /// Connects, and checks the selection. No row is read yet.
+    pub fn source(&self, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<Box<dyn DatabaseSource>> {
+        Ok(match self {
+            Self::MySql(options) => {
+                let reader = if read.through_connectorx { connectorx::mysql::READER } else { mysql::Reader::DIRECT };
+                Box::new(MySqlSource::open(options, reader, selection, read, job)?)
+            }
+            Self::Sqlite(path) => Box::new(sqlite::SqliteSource::open(path, selection, read, job)?),
+        })
+    }
+
+    /// Runs and commits one statement.
+    pub fn eval(&self, sql: &str, job: &Job, answer: &mut dyn FnMut(Answer<'_>) -> Result<()>) -> Result<()> {
+        match self {
+            Self::MySql(options) => mysql::eval(options, sql, job, answer),
+            Self::Sqlite(path) => sqlite::eval(path, sql, job, answer),
+        }
+    }
+
+    /// Views too.
+    pub fn tables(&self, job: &Job) -> Result<Vec<String>> {
+        self.names(if matches!(self, Self::MySql(_)) { "SHOW TABLES" } else { sqlite::LIST_TABLES }, job)
+    }
+
+    pub fn databases(&self, job: &Job) -> Result<Vec<String>> {
+        self.names(if matches!(self, Self::MySql(_)) { "SHOW DATABASES" } else { sqlite::LIST_DATABASES }, job)
+    }
+
+    fn names(&self, sql: &str, job: &Job) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        self.eval(sql, job, &mut |answer| {
+            if let Answer::Row([Some(name), ..]) = answer {
+                names.push(name.clone());
+            }
+            Ok(())
+        })?;
+        Ok(names)
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MySql(options) => options.fmt(f),
+            Self::Sqlite(path) => write!(f, "sqlite:{}", path.display()),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Compression, in the framing that Hadoop's codecs read.
+
+use std::io::{self, Write};
+
+use bzip2::write::BzEncoder;
+use flate2::write::{GzEncoder, ZlibEncoder};
+
+use super::Output;
+
+/// About twice as fast as zlib's usual 6, for files a few percent larger.
+pub(super) const DEFLATE_LEVEL: flate2::Compression = flate2::Compression::new(3);
+/// Hadoop's readers have a 256 KB buffer for a block, both compressed and not.
+const HADOOP_BLOCK_BYTES: usize = 128 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Codec {
+    #[strum(to_string = "none", serialize = "uncompressed")]
+    None,
+    Gzip,
+    #[strum(to_string = "deflate", serialize = "default")]
+    Deflate,
+    Bzip2,
+    Snappy,
+    Lz4,
+    #[strum(to_string = "zstd", serialize = "zstandard")]
+    Zstd,
+}
+
+impl Codec {
+    /// The ending by which Hadoop knows a text file's codec.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Gzip => ".gz",
+            Self::Deflate => ".deflate",
+            Self::Bzip2 => ".bz2",
+            Self::Snappy => ".snappy",
+            Self::Lz4 => ".lz4",
+            Self::Zstd => ".zst",
+        }
+    }
+
+    /// Compresses all that is written to the result.
+    pub(crate) fn compressing(self, output: Box<dyn Output>) -> io::Result<Box<dyn Output>> {
+        Ok(match self {
+            Self::None => output,
+            Self::Gzip => Box::new(Stream(GzEncoder::new(output, DEFLATE_LEVEL), GzEncoder::finish)),
+            Self::Deflate => Box::new(Stream(ZlibEncoder::new(output, DEFLATE_LEVEL), ZlibEncoder::finish)),
+            Self::Bzip2 => Box::new(Stream(BzEncoder::new(output, bzip2::Compression::best()), BzEncoder::finish)),
+            Self::Zstd => Box::new(Stream(zstd::Encoder::new(output, 0)?, zstd::Encoder::finish)),
+            Self::Snappy | Self::Lz4 => Box::new(Blocks { compressor: Compressor::new(self), output }),
+        })
+    }
+}
+
+/// A library's stream encoder, and its way of giving the output back.
+struct Stream<E>(E, fn(E) -> io::Result<Box<dyn Output>>);
+
+impl<E: Write> Write for Stream<E> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl<E: Write + Send> Output for Stream<E> {
+    fn close(self: Box<Self>) -> io::Result<()> {
+        (self.1)(self.0)?.close()
+    }
+}
+
+struct Blocks {
+    compressor: Compressor,
+    output: Box<dyn Output>,
+}
+
+impl Write for Blocks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let block = &bytes[..bytes.len().min(HADOOP_BLOCK_BYTES)];
+        if !block.is_empty() {
+            self.output.write_all(self.compressor.hadoop_block(block)?)?;
+        }
+        Ok(block.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
+impl Output for Blocks {
+    fn close(self: Box<Self>) -> io::Result<()> {
+        self.output.close()
+    }
+}
+
+/// Compresses one block after another into a buffer that it keeps.
+pub(super) struct Compressor {
+    codec: Codec,
+    buffer: Vec<u8>,
+    snappy: snap::raw::Encoder,
+    zstd: Option<zstd::bulk::Compressor<'static>>,
+}
+
+impl Compressor {
+    const HEADER: usize = 8;
+
+    pub fn new(codec: Codec) -> Self {
+        Self { codec, buffer: Vec::new(), snappy: snap::raw::Encoder::new(), zstd: None }
+    }
+
+    /// The block in the codec's own format.
+    pub fn block<'a>(&'a mut self, block: &'a [u8]) -> io::Result<&'a [u8]> {
+        if self.codec == Codec::None {
+            return Ok(block);
+        }
+        let length = self.compress(block)?;
+        Ok(&self.buffer[Self::HEADER..][..length])
+    }
+
+    /// The block behind its two lengths, as Hadoop frames Snappy and LZ4.
+    pub fn hadoop_block(&mut self, block: &[u8]) -> io::Result<&[u8]> {
+        let length = self.compress(block)?;
+        self.buffer[..4].copy_from_slice(&(block.len() as u32).to_be_bytes());
+        self.buffer[4..8].copy_from_slice(&(length as u32).to_be_bytes());
+        Ok(&self.buffer[..Self::HEADER + length])
+    }
+
+    fn compress(&mut self, block: &[u8]) -> io::Result<usize> {
+        // No codec grows its input by more than this.
+        let room = Self::HEADER + block.len() + block.len() / 6 + 1024;
+        if self.buffer.len() < room {
+            self.buffer = vec![0; room];
+        }
+        let out = &mut self.buffer[Self::HEADER..];
+        let (room, level) = (out.len(), DEFLATE_LEVEL);
+        let unused = match self.codec {
+            Codec::Snappy => return Ok(self.snappy.compress(block, out)?),
+            Codec::Lz4 => return lz4_flex::block::compress_into(block, out).map_err(io::Error::other),
+            Codec::Zstd => return self.zstd.get_or_insert_default().compress_to_buffer(block, out),
+            Codec::None => through(out, block, Ok)?,
+            Codec::Gzip => through(GzEncoder::new(out, level), block, GzEncoder::finish)?,
+            Codec::Deflate => through(ZlibEncoder::new(out, level), block, ZlibEncoder::finish)?,
+            Codec::Bzip2 => through(BzEncoder::new(out, bzip2::Compression::best()), block, BzEncoder::finish)?,
+        };
+        Ok(room - unused.len())
+    }
+}
+
+fn through<E: Write, W>(mut encoder: E, block: &[u8], finish: fn(E) -> io::Result<W>) -> io::Result<W> {
+    encoder.write_all(block)?;
+    finish(encoder)
+}

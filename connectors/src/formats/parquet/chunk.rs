@@ -1,0 +1,228 @@
+//! One column of a row group: cutting it into pages, and choosing their encoding from the data.
+
+use std::mem::take;
+
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use bytes::Bytes;
+use ladle_engine::{Error, Result};
+use parquet::basic::{Compression, Encoding, PageType, Type};
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::ColumnDescPtr;
+
+use super::dictionary::Dictionary;
+use super::hybrid;
+use super::physical::{Bounds, Values};
+use crate::formats::codec::Compressor;
+
+/// A page is compressed while it is still in the CPU's cache, and is small enough for readers to skip by.
+const PAGE_ROWS: usize = 20_000;
+const PAGE_BYTES: usize = 256 << 10;
+
+/// Turns page bodies into compressed pages. All columns share one.
+pub struct Press {
+    pub compression: Compression,
+    pub compressor: Compressor,
+    pub body: Vec<u8>,
+}
+
+impl Press {
+    fn page(&mut self, page: impl FnOnce(Bytes) -> Page) -> Result<CompressedPage> {
+        let compressed = match self.compression {
+            Compression::LZ4 => self.compressor.hadoop_block(&self.body),
+            _ => self.compressor.block(&self.body),
+        };
+        let compressed = Bytes::copy_from_slice(compressed.map_err(Error::internal)?);
+        Ok(CompressedPage::new(page(compressed), self.body.len()))
+    }
+}
+
+pub struct Chunk {
+    column: ColumnDescPtr,
+    dictionary: Dictionary,
+    /// Whether the open page holds dictionary indices. Once off, it stays off until the chunk ends.
+    indexing: bool,
+    pages: Vec<CompressedPage>,
+    pages_bytes: usize,
+    bounds: Bounds,
+    rows: u64,
+    nulls: u64,
+    open: OpenPage,
+}
+
+#[derive(Default)]
+struct OpenPage {
+    rows: usize,
+    /// Empty until the page has a NULL.
+    levels: Vec<u16>,
+    indices: Vec<u16>,
+    plain: Vec<u8>,
+    /// What the indexed values would take in plain encoding.
+    plain_size: usize,
+}
+
+impl Chunk {
+    pub fn new(column: ColumnDescPtr) -> Self {
+        Self {
+            indexing: column.physical_type() != Type::BOOLEAN,
+            column,
+            dictionary: Dictionary::new(),
+            pages: Vec::new(),
+            pages_bytes: 0,
+            bounds: Bounds::default(),
+            rows: 0,
+            nulls: 0,
+            open: OpenPage::default(),
+        }
+    }
+
+    pub fn memory(&self) -> usize {
+        let open = &self.open;
+        self.pages_bytes
+            + self.dictionary.memory()
+            + open.plain.capacity()
+            + (open.levels.capacity() + open.indices.capacity()) * 2
+    }
+
+    pub fn write(&mut self, array: &ArrayRef, press: &mut Press) -> Result<()> {
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+        let present = match nulls {
+            Some(nulls) => arrow_select::filter::filter(array, &BooleanArray::new(nulls.inner().clone(), None))?,
+            None => array.clone(),
+        };
+        let values = Values::of(&present, &self.column)?;
+        if self.indexing && !self.dictionary.has_room_for(&values) {
+            self.end_page(press)?;
+            self.indexing = false;
+        }
+        let open = &mut self.open;
+        if let Some(nulls) = nulls {
+            open.levels.resize(open.rows, 1);
+            open.levels.extend(nulls.iter().map(u16::from));
+        }
+        open.rows += array.len();
+        self.rows += array.len() as u64;
+        self.nulls += array.null_count() as u64;
+        if self.indexing {
+            self.dictionary.index(&values, &mut open.indices, &mut self.bounds);
+            open.plain_size += values.plain_size();
+        } else if !present.is_empty() {
+            values.write_plain(&mut open.plain, &mut self.bounds);
+        }
+        if open.rows >= PAGE_ROWS || open.plain.len() >= PAGE_BYTES {
+            self.end_page(press)?;
+        }
+        Ok(())
+    }
+
+    fn end_page(&mut self, press: &mut Press) -> Result<()> {
+        let open = &mut self.open;
+        if open.rows == 0 {
+            return Ok(());
+        }
+        let width = (usize::BITS - self.dictionary.len().saturating_sub(1).leading_zeros()).max(1) as usize;
+        // The first page with values shows whether a dictionary pays. If not, that page too is written plain.
+        let is_first = self.indexing && self.pages.iter().all(|page| page.encoding() == Encoding::PLAIN);
+        let indexed_size = self.dictionary.plain().len() + open.indices.len() * width / 8;
+        if is_first && !open.indices.is_empty() && indexed_size >= open.plain_size {
+            open.indices.drain(..).for_each(|index| open.plain.extend_from_slice(self.dictionary.entry(index.into())));
+            (self.dictionary, self.indexing, open.indices) = (Dictionary::new(), false, Vec::new());
+        }
+
+        let body = &mut press.body;
+        body.clear();
+        body.extend([0; 4]);
+        if open.levels.is_empty() {
+            hybrid::run(1, open.rows, 1, body);
+        } else {
+            open.levels.resize(open.rows, 1);
+            hybrid::encode(&open.levels, 1, body);
+        }
+        let levels_length = body.len() as u32 - 4;
+        body[..4].copy_from_slice(&levels_length.to_le_bytes());
+        if self.indexing {
+            body.push(width as u8);
+            hybrid::encode(&open.indices, width, body);
+        } else if self.column.physical_type() == Type::BOOLEAN {
+            body.extend(open.plain.chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, bit| byte << 1 | bit)));
+        } else {
+            body.extend_from_slice(&open.plain);
+        }
+        let page = press.page(|buf| Page::DataPage {
+            buf,
+            num_values: open.rows as u32,
+            encoding: if self.indexing { Encoding::PLAIN_DICTIONARY } else { Encoding::PLAIN },
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        })?;
+        self.pages_bytes += page.compressed_size();
+        self.pages.push(page);
+        (open.rows, open.plain_size) = (0, 0);
+        open.levels.clear();
+        open.indices.clear();
+        open.plain.clear();
+        Ok(())
+    }
+
+    /// The chunk's bytes and their description. It starts over, empty.
+    pub fn close(&mut self, press: &mut Press) -> Result<(Bytes, ColumnCloseResult)> {
+        self.end_page(press)?;
+        let mut chunk = std::mem::replace(self, Self::new(self.column.clone()));
+        if chunk.pages.iter().any(|page| page.encoding() == Encoding::PLAIN_DICTIONARY) {
+            chunk.dictionary.plain().clone_into(&mut press.body);
+            let (num_values, encoding) = (chunk.dictionary.len() as u32, Encoding::PLAIN_DICTIONARY);
+            chunk
+                .pages
+                .insert(0, press.page(|buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false })?);
+        }
+        chunk.serialize(press.compression).map_err(Error::internal)
+    }
+
+    fn serialize(&mut self, compression: Compression) -> parquet::errors::Result<(Bytes, ColumnCloseResult)> {
+        let room = self.pages.iter().map(|page| page.compressed_size() + 64).sum();
+        let mut bytes = TrackedWrite::new(Vec::with_capacity(room));
+        let mut writer = SerializedPageWriter::new(&mut bytes);
+        let mut counts: Vec<PageEncodingStats> = Vec::new();
+        let (mut uncompressed, mut data_offset) = (0, None);
+        for page in take(&mut self.pages) {
+            let (page_type, encoding) = (page.page_type(), page.encoding());
+            match counts.last_mut() {
+                Some(last) if (last.page_type, last.encoding) == (page_type, encoding) => last.count += 1,
+                _ => counts.push(PageEncodingStats { page_type, encoding, count: 1 }),
+            }
+            let written = writer.write_page(page)?;
+            uncompressed += written.uncompressed_size;
+            if page_type == PageType::DATA_PAGE {
+                data_offset.get_or_insert(written.offset as i64);
+            }
+        }
+        let bytes = Bytes::from(bytes.into_inner()?);
+        let data_offset = data_offset.unwrap_or(0);
+        let metadata = ColumnChunkMetaData::builder(self.column.clone())
+            .set_compression(compression)
+            .set_encodings(counts.iter().map(|count| count.encoding).chain([Encoding::RLE]).collect())
+            .set_page_encoding_stats(counts)
+            .set_num_values(self.rows as i64)
+            .set_total_compressed_size(bytes.len() as i64)
+            .set_total_uncompressed_size(uncompressed as i64)
+            .set_dictionary_page_offset((data_offset > 0).then_some(0))
+            .set_data_page_offset(data_offset)
+            .set_statistics(self.bounds.statistics(&self.column, self.nulls))
+            .build()?;
+        let (bytes_written, rows_written) = (bytes.len() as u64, self.rows);
+        Ok((
+            bytes,
+            ColumnCloseResult {
+                bytes_written,
+                rows_written,
+                metadata,
+                bloom_filter: None,
+                column_index: None,
+                offset_index: None,
+            },
+        ))
+    }
+}

@@ -1,0 +1,230 @@
+//! Batches to delimited text: each column is spelled and protected on its own, then the columns are woven into lines.
+
+use std::io::Write;
+
+use arrow_array::{Array, BinaryArray, RecordBatch};
+use arrow_schema::{DataType, Field, Schema};
+use jiff::tz::TimeZone;
+use ladle_engine::{Error, Job, PartWriter, Remedy, Result, SqlType, Tally};
+
+use super::protect::{Mode, Protector};
+use super::{Dialect, NullTokens};
+use crate::formats::{Output, write_failed};
+use crate::values::Spelling;
+use crate::values::build::{WIDE_COPY, copy_cell};
+use crate::values::spell::{Speller, append_offsets, rewrite, spaced_hex, used_bytes};
+
+/// Every character that a number, a time, a boolean or hex can be spelled with.
+const SPELLED_ALPHABET: &str = "0123456789+-.: abcdefilnrstuyEIN";
+
+#[derive(Debug, Clone)]
+pub struct TextFormat {
+    /// With none, the text is Sqoop's default, but values that would be misread are put in double quotes.
+    pub dialect: Option<Dialect>,
+    pub nulls: NullTokens,
+    pub spelling: Spelling,
+    /// Write what Sqoop would, even where it cannot be read back.
+    pub allow_ambiguous: bool,
+    /// What replaces each line feed, carriage return and `\001` in strings.
+    pub hive_delimiters: Option<String>,
+}
+
+impl Default for TextFormat {
+    fn default() -> Self {
+        let nulls = NullTokens::default();
+        Self { dialect: None, nulls, spelling: Spelling::Java, allow_ambiguous: false, hive_delimiters: None }
+    }
+}
+
+impl TextFormat {
+    pub(crate) fn writer(
+        &self,
+        schema: &Schema,
+        zone: &TimeZone,
+        output: Box<dyn Output>,
+        job: &Job,
+    ) -> Box<dyn PartWriter> {
+        let last = schema.fields().len() - 1;
+        let columns = schema.fields().iter().enumerate().map(|(index, field)| self.plan(field, index == last));
+        Box::new(TextWriter {
+            columns: columns.collect(),
+            speller: Speller { spelling: self.spelling, zone: zone.clone() },
+            hive_delimiters: self.hive_delimiters.clone(),
+            lines: Vec::new(),
+            output,
+            job: job.clone(),
+        })
+    }
+
+    fn plan(&self, field: &Field, is_last: bool) -> Column {
+        let sql_type = SqlType::of(field);
+        let dialect = self.dialect.clone().unwrap_or(Dialect::PLAIN);
+        let mode = match (&self.dialect, self.allow_ambiguous) {
+            (_, true) => Mode::Unchecked,
+            (Some(_), false) => Mode::Checked,
+            (None, false) => Mode::Plain,
+        };
+        let is_dump = self.spelling == Spelling::MySql;
+        let default_token = if is_dump { "NULL" } else { "null" };
+        let chosen_token = self.nulls.chosen_for(field);
+        let mut delimiter = [0; 4];
+        let delimiter_length = if is_last { dialect.line } else { dialect.field }.encode_utf8(&mut delimiter).len();
+        let name = field.name().clone();
+        let mut protector = Protector { name, dialect, mode, reserved: None, is_last, as_dump_literal: false };
+
+        let mut token = Vec::new();
+        let written = protector.write(chosen_token.unwrap_or(default_token).as_bytes(), &mut token);
+        let is_quoted_unasked = mode == Mode::Plain && token.starts_with(b"\"");
+        let null = (written.is_ok() && !is_quoted_unasked).then_some(token);
+
+        protector.reserved = (sql_type.is_string() && chosen_token.is_none()).then_some(default_token.as_bytes());
+        let is_quoted_in_dumps =
+            sql_type.is_string() || sql_type.is_binary() || sql_type.has_date() || sql_type == SqlType::Time;
+        protector.as_dump_literal = is_dump && protector.dialect == Dialect::MYSQL && is_quoted_in_dumps;
+        let needs_protection = sql_type.is_string()
+            || protector.changes_every_value()
+            || protector.specials().any(|special| SPELLED_ALPHABET.contains(special));
+        Column { protector, needs_protection, null, delimiter, delimiter_length }
+    }
+}
+
+struct Column {
+    protector: Protector,
+    needs_protection: bool,
+    /// The text of NULL, unless the dialect cannot carry it.
+    null: Option<Vec<u8>>,
+    delimiter: [u8; 4],
+    delimiter_length: usize,
+}
+
+struct TextWriter {
+    columns: Vec<Column>,
+    speller: Speller,
+    hive_delimiters: Option<String>,
+    lines: Vec<u8>,
+    output: Box<dyn Output>,
+    job: Job,
+}
+
+impl TextWriter {
+    fn cells(&self, array: &dyn Array, field: &Field, column: &Column) -> Result<BinaryArray> {
+        let mut cells = self.speller.spell(array, field)?;
+        if *array.data_type() == DataType::Binary {
+            cells = spaced_hex(&cells)?;
+        } else if let Some(replacement) = self.hive_delimiters.as_ref().filter(|_| SqlType::of(field).is_string()) {
+            cells = replace_hive_delimiters(cells, replacement)?;
+        } else if column.protector.mode != Mode::Unchecked {
+            let repeated = self.speller.repeated_wall_times(array);
+            if let (Some((row, _)), Mode::Checked) = (repeated.first(), column.protector.mode) {
+                return Err(repeated_wall_time(field, cells.value(*row)).at_row(*row));
+            }
+            if !repeated.is_empty() {
+                self.job.tally(Tally::OffsetAppended, field.name(), repeated.len() as u64);
+                cells = append_offsets(&cells, &repeated)?;
+            }
+        }
+        if column.null.is_none()
+            && let Some(row) = cells.iter().position(|cell| cell.is_none())
+        {
+            let message =
+                format!("column {} is NULL, and the text chosen for NULL holds a delimiter or quote", field.name());
+            return Err(Error::data(message).at_row(row).with_remedy(Remedy::ChooseNullToken));
+        }
+        if !column.needs_protection {
+            return Ok(cells);
+        }
+        let (cells, quoted) = column.protector.protect(cells)?;
+        self.job.tally(Tally::Quoted, field.name(), quoted);
+        Ok(cells)
+    }
+}
+
+impl PartWriter for TextWriter {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(&self.columns);
+        let cells =
+            columns.map(|((array, field), column)| self.cells(array, field, column)).collect::<Result<Vec<_>>>()?;
+        let length = weave(&cells, &self.columns, batch.num_rows(), &mut self.lines);
+        self.output.write_all(&self.lines[..length]).map_err(write_failed)?;
+        // One huge row should not cost its memory for the rest of the job.
+        if self.lines.len() > 16 << 20 {
+            self.lines = Vec::new();
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.output.close().map_err(write_failed)
+    }
+}
+
+/// Writes the rows to the start of `lines`, and returns their length.
+fn weave(cells: &[BinaryArray], columns: &[Column], rows: usize, lines: &mut Vec<u8>) -> usize {
+    struct Strand<'a> {
+        offsets: &'a [i32],
+        bytes: &'a [u8],
+        nulls: Option<&'a arrow_buffer::NullBuffer>,
+        null: &'a [u8],
+        delimiter: [u8; 4],
+        delimiter_length: usize,
+    }
+    let mut room = WIDE_COPY;
+    let strands: Vec<Strand<'_>> = (cells.iter().zip(columns))
+        .map(|(cells, column)| {
+            let null = column.null.as_deref().unwrap_or_default();
+            room += used_bytes(cells).len() + cells.null_count() * null.len() + rows * column.delimiter_length;
+            let Column { delimiter, delimiter_length, .. } = *column;
+            Strand {
+                offsets: cells.value_offsets(),
+                bytes: cells.value_data(),
+                nulls: cells.nulls(),
+                null,
+                delimiter,
+                delimiter_length,
+            }
+        })
+        .collect();
+    if lines.len() < room {
+        *lines = vec![0; room + room / 8];
+    }
+    let (lines, mut end) = (lines.as_mut_slice(), 0);
+    for row in 0..rows {
+        for strand in &strands {
+            let (bytes, range) = match strand.nulls {
+                Some(nulls) if nulls.is_null(row) => (strand.null, 0..strand.null.len()),
+                _ => (strand.bytes, strand.offsets[row] as usize..strand.offsets[row + 1] as usize),
+            };
+            let length = range.end - range.start;
+            copy_cell(bytes, range, lines, end);
+            end += length;
+            lines[end..end + 4].copy_from_slice(&strand.delimiter);
+            end += strand.delimiter_length;
+        }
+    }
+    end
+}
+
+fn replace_hive_delimiters(cells: BinaryArray, replacement: &str) -> Result<BinaryArray> {
+    if memchr::memchr3(b'\n', b'\r', 1, used_bytes(&cells)).is_none() {
+        return Ok(cells);
+    }
+    rewrite(&cells, |_, cell, out| {
+        let mut copied = 0;
+        for at in memchr::memchr3_iter(b'\n', b'\r', 1, cell) {
+            out.extend_from_slice(&cell[copied..at]);
+            out.extend_from_slice(replacement.as_bytes());
+            copied = at + 1;
+        }
+        out.extend_from_slice(&cell[copied..]);
+        Ok(())
+    })
+}
+
+fn repeated_wall_time(field: &Field, text: &[u8]) -> Error {
+    let (name, text) = (field.name(), ladle_engine::quoted(text));
+    Error::data(format!(
+        "column {name} holds the later of two instants that are both written {text}, as clocks went back"
+    ))
+    .with_remedy(Remedy::WriteUtc)
+    .with_remedy(Remedy::AllowAmbiguousText)
+}

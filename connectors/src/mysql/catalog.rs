@@ -1,0 +1,195 @@
+//! What the server says about its tables.
+
+use std::collections::HashMap;
+
+use ladle_engine::{Error, ErrorKind, Result};
+
+use super::connection::{Connection, Reply};
+use super::sql::{quote, text_literal, unquote, words};
+
+const NO_SUCH_TABLE: [u16; 4] = [1046, 1103, 1142, 1146];
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct TableName {
+    /// `None` for the connection's own.
+    pub database: Option<String>,
+    pub name: String,
+}
+
+impl TableName {
+    pub fn sql(&self) -> String {
+        let database = self.database.as_ref().map(|database| format!("{}.", quote(database)));
+        format!("{}{}", database.unwrap_or_default(), quote(&self.name))
+    }
+
+    /// The condition that finds the table in `information_schema`.
+    pub fn condition(&self) -> String {
+        let database = self.database.as_deref().map_or("DATABASE()".into(), text_literal);
+        format!("TABLE_SCHEMA = {database} AND TABLE_NAME = {}", text_literal(&self.name))
+    }
+}
+
+/// A row of a SHOW or EXPLAIN statement, by the lower-case names of its columns. NULLs are left out.
+pub struct Record(HashMap<String, String>);
+
+impl Record {
+    pub fn get(&self, column: &str) -> &str {
+        self.0.get(column).map_or("", String::as_str)
+    }
+}
+
+pub fn records(connection: &mut Connection, sql: &str) -> Result<Vec<Record>> {
+    let (mut names, mut records) = (Vec::new(), Vec::new());
+    connection.stream(sql, &mut |reply| {
+        match reply {
+            Reply::Columns(columns) => names = columns.iter().map(|column| column.name_str().to_lowercase()).collect(),
+            Reply::Row(cells) => {
+                let pairs = names.iter().zip(cells);
+                let present = pairs
+                    .filter_map(|(name, cell)| Some((name.clone(), String::from_utf8_lossy((*cell)?).into_owned())));
+                records.push(Record(present.collect()));
+            }
+        }
+        Ok(())
+    })?;
+    Ok(records)
+}
+
+/// The table that the user means, by its own name or as `database.table`, and its columns, invisible ones too.
+pub fn find_table(connection: &mut Connection, typed: &str) -> Result<(TableName, Vec<Record>)> {
+    let own = TableName { database: None, name: unquote(typed) };
+    let qualified = typed
+        .split_once('.')
+        .map(|(database, name)| TableName { database: Some(unquote(database)), name: unquote(name) });
+    let mut failure = Error::internal("no name was tried");
+    for table in [Some(own), qualified].into_iter().flatten() {
+        match records(connection, &format!("SHOW COLUMNS FROM {}", table.sql())) {
+            Ok(columns) => return Ok((table, columns)),
+            Err(error) if matches!(error.kind(), ErrorKind::Database(code) if NO_SUCH_TABLE.contains(&code)) => {
+                failure = error
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    let Ok(tables) = connection.query("SHOW TABLES") else {
+        return Err(failure.context(format!("cannot find table {typed}, and the connection URL names no database")));
+    };
+    let mut names: Vec<String> = tables.into_iter().flatten().flatten().collect();
+    names.sort_by_key(|name| !name.eq_ignore_ascii_case(typed));
+    let listed =
+        names.iter().take(10).map(String::as_str).chain(names.get(10).map(|_| "...")).collect::<Vec<_>>().join(", ");
+    Err(Error::new(failure.kind(), format!("{failure}; the tables that this account sees are: {listed}")))
+}
+
+pub struct Index {
+    pub name: String,
+    pub is_unique: bool,
+    pub parts: Vec<IndexPart>,
+}
+
+pub struct IndexPart {
+    /// Empty for an expression.
+    pub column: String,
+    pub is_nullable: bool,
+    pub is_descending: bool,
+    /// Whether only the start of the value is indexed.
+    pub is_prefix: bool,
+}
+
+impl Index {
+    /// Whether it orders the rows completely.
+    pub fn identifies_rows(&self) -> bool {
+        self.is_unique && self.parts.iter().all(|part| !part.is_nullable && !part.is_prefix && !part.column.is_empty())
+    }
+}
+
+/// The B-tree indexes that queries can use. The server lists the one that InnoDB orders the rows by first.
+pub fn indexes(connection: &mut Connection, table: &TableName) -> Result<Vec<Index>> {
+    let mut parts = match records(connection, &format!("SHOW INDEX FROM {}", table.sql())) {
+        // An account with privileges on single columns may not look.
+        Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => Vec::new(),
+        other => other?,
+    };
+    parts.retain(|part| {
+        part.get("index_type") == "BTREE" && part.get("visible") != "NO" && part.get("ignored") != "YES"
+    });
+    let index = |parts: &[Record]| Index {
+        name: parts[0].get("key_name").into(),
+        is_unique: parts[0].get("non_unique") == "0",
+        parts: (parts.iter())
+            .map(|part| IndexPart {
+                column: part.get("column_name").into(),
+                is_nullable: part.get("null") == "YES",
+                is_descending: part.get("collation") == "D",
+                is_prefix: !part.get("sub_part").is_empty(),
+            })
+            .collect(),
+    };
+    Ok(parts.chunk_by(|a, b| a.get("key_name") == b.get("key_name")).map(index).collect())
+}
+
+#[derive(Clone)]
+pub struct TableStatus {
+    pub table: TableName,
+    pub is_view: bool,
+    pub engine: String,
+    pub has_transactions: bool,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+pub fn table_status(connection: &mut Connection, table: &TableName) -> Result<Option<TableStatus>> {
+    Ok(statuses(connection, &table.condition())?.pop())
+}
+
+fn statuses(connection: &mut Connection, condition: &str) -> Result<Vec<TableStatus>> {
+    let sql = format!(
+        "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, ENGINE, TABLE_ROWS, DATA_LENGTH FROM information_schema.TABLES WHERE {condition}"
+    );
+    let status = |record: Record| TableStatus {
+        table: TableName { database: Some(record.get("table_schema").into()), name: record.get("table_name").into() },
+        is_view: record.get("table_type").contains("VIEW"),
+        has_transactions: ["InnoDB", "RocksDB", "TokuDB"]
+            .iter()
+            .any(|engine| engine.eq_ignore_ascii_case(record.get("engine"))),
+        engine: record.get("engine").into(),
+        rows: record.get("table_rows").parse().unwrap_or(0),
+        bytes: record.get("data_length").parse().unwrap_or(0),
+    };
+    Ok(records(connection, &sql)?.into_iter().map(status).collect())
+}
+
+/// Every table or view whose name stands in the SQL. Naming one too many costs only a moment's lock on it.
+pub fn tables_named_in(connection: &mut Connection, sql: &str) -> Result<Vec<TableStatus>> {
+    let mut names: Vec<String> = words(sql).into_iter().map(|word| word.text).collect();
+    names.extend(names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>());
+    // Names are at most 64 characters of the Basic Multilingual Plane, and the server refuses to compare with others.
+    names.retain(|name| name.chars().count() <= 64 && name.chars().all(|character| character <= '\u{ffff}'));
+    names.retain(|name| !name.bytes().all(|byte| byte.is_ascii_digit()) || sql.contains(&quote(name)));
+    names.sort();
+    names.dedup();
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let list = names.iter().map(|name| text_literal(name)).collect::<Vec<_>>().join(", ");
+    statuses(connection, &format!("TABLE_NAME IN ({list}) AND (TABLE_SCHEMA = DATABASE() OR TABLE_SCHEMA IN ({list}))"))
+}
+
+/// A table without transactions among these, or behind those that are views.
+pub fn without_snapshots(connection: &mut Connection, tables: &[TableStatus], depth: usize) -> Result<Option<String>> {
+    for status in tables {
+        if !status.is_view && !status.has_transactions {
+            return Ok(Some(format!("{} is a {} table, which has no snapshots", status.table.name, status.engine)));
+        }
+        if status.is_view && depth > 0 {
+            let definition =
+                format!("SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE {}", status.table.condition());
+            let definition: String = connection.query(&definition)?.into_iter().flatten().flatten().collect();
+            let behind = tables_named_in(connection, &definition)?;
+            if let Some(reason) = without_snapshots(connection, &behind, depth - 1)? {
+                return Ok(Some(reason));
+            }
+        }
+    }
+    Ok(None)
+}

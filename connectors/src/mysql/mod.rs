@@ -1,0 +1,27 @@
+//! MySQL and MariaDB.
+
+mod catalog;
+mod columns;
+mod connection;
+mod decode;
+mod eval;
+mod handshake;
+mod key;
+mod options;
+mod relation;
+mod session;
+mod snapshot;
+mod source;
+mod split;
+mod sql;
+mod tls;
+mod wire;
+mod zone;
+
+pub(crate) use columns::Layout;
+pub use connection::Connection;
+pub(crate) use eval::eval;
+pub use options::{Options, TlsMode};
+pub(crate) use session::{Peer, Reader, Rows, Session, set_up};
+pub(crate) use source::MySqlSource;
+pub(crate) use wire::server_error;

@@ -1,0 +1,357 @@
+//! What an import reads, a table or a query, and the choice of how to share it out among connections.
+
+use ladle_engine::{Error, ErrorKind, Result};
+use mysql_common::packets::Column;
+use mysql_common::value::Value;
+
+use super::catalog::{self, Index, TableName, TableStatus};
+use super::columns::{Layout, natural_type};
+use super::connection::Connection;
+use super::key::{Key, KeyPart};
+use super::split::Splitter;
+use super::sql::{self, parenthesized, quote, unquote};
+use crate::database::{Rows, Selection};
+use crate::values::convert::{find_column, require_column};
+
+/// A table within both is read through one connection, with no lock, and comes out in key order.
+const SMALL_ROWS: u64 = 10_000;
+const SMALL_BYTES: u64 = 8 << 20;
+/// With one of these, a query gives other rows or another order when run per range, or is computed whole each time.
+const UNSPLITTABLE: [&str; 17] = [
+    "LIMIT",
+    "FETCH",
+    "ORDER",
+    "GROUP",
+    "DISTINCT",
+    "UNION",
+    "EXCEPT",
+    "INTERSECT",
+    "OVER",
+    "RECURSIVE",
+    "RAND",
+    "UUID",
+    "UUID_SHORT",
+    "SYSDATE",
+    "ROWNUM",
+    "CONNECTION_ID",
+    "@",
+];
+/// With one of these, a filter picks other rows each time that it runs.
+const UNREPEATABLE: [&str; 5] = ["LIMIT", "RAND", "UUID", "SYSDATE", "@"];
+
+/// The statement that reads the rows, in the parts that a range goes between.
+#[derive(Clone, Default)]
+pub struct Scan {
+    select_list: String,
+    from: String,
+    filters: Vec<String>,
+    /// Whether the filters narrow the index's range, and so belong in probes of that index.
+    filters_use_index: bool,
+    order: Option<String>,
+    /// A query to send exactly as it is, when it is read whole.
+    verbatim: Option<String>,
+}
+
+impl Scan {
+    pub fn select(&self, range: &[String]) -> String {
+        let order = self.order.as_ref().map(|order| format!(" ORDER BY {order}")).unwrap_or_default();
+        let verbatim = self.verbatim.clone().filter(|_| range.is_empty());
+        verbatim.unwrap_or_else(|| self.probe(&self.select_list, range, true) + &order)
+    }
+
+    pub fn probe(&self, select_list: &str, range: &[String], always_filter: bool) -> String {
+        let filters = self.filters.iter().filter(|_| always_filter || self.filters_use_index);
+        let conditions: Vec<&str> = filters.chain(range).map(String::as_str).collect();
+        let keyword = if conditions.is_empty() { "" } else { " WHERE " };
+        format!("SELECT {select_list} FROM {}{keyword}{}", self.from, conditions.join(" AND "))
+    }
+
+    /// Whether one snapshot gives a chunk's rows in the same order every time.
+    pub fn is_repeatable(&self) -> bool {
+        self.order.is_some()
+    }
+}
+
+pub struct Relation {
+    pub columns: Vec<Column>,
+    /// The columns by which messages name a row.
+    pub key_names: Vec<String>,
+    pub estimated_rows: Option<u64>,
+    pub scan: Scan,
+    /// The user's own SQL, which may name more tables.
+    user_sql: String,
+    table: Option<Table>,
+    /// The column to share the rows out by where no index is better.
+    split_by: Option<Column>,
+}
+
+struct Table {
+    status: TableStatus,
+    columns: Vec<Column>,
+    /// The index that the scan is forced along.
+    index: Option<Index>,
+    is_small: bool,
+    /// Whether the filter has a subquery, which each chunk would run again.
+    is_costly: bool,
+}
+
+impl Relation {
+    pub fn resolve(connection: &mut Connection, selection: &Selection) -> Result<Self> {
+        match &selection.rows {
+            Rows::Table { name, columns, filter } => {
+                Self::table(connection, name, columns.as_deref(), filter.as_deref(), selection)
+            }
+            Rows::Query(query) => Self::query(connection, query, selection),
+        }
+    }
+
+    fn table(
+        connection: &mut Connection,
+        typed: &str,
+        wanted: Option<&[String]>,
+        filter: Option<&str>,
+        selection: &Selection,
+    ) -> Result<Self> {
+        let (name, listed) = catalog::find_table(connection, typed)?;
+        let names = || listed.iter().map(|column| column.get("field"));
+        let position =
+            |typed: &str| find_column(names(), typed).map_or_else(|| require_column(names(), &unquote(typed)), Ok);
+        let all = connection.describe(&format!(
+            "SELECT {} FROM {}",
+            names().map(quote).collect::<Vec<_>>().join(", "),
+            name.sql()
+        ))?;
+        let columns = match wanted {
+            Some(wanted) => wanted.iter().map(|typed| Ok(all[position(typed)?].clone())).collect::<Result<_>>()?,
+            None => all.clone(),
+        };
+        let split_by = selection
+            .split_by
+            .as_deref()
+            .map(|typed| position(typed).or_else(|error| position(last_name(typed)).map_err(|_| error)));
+        let split_by =
+            split_by.transpose().map_err(|error| error.context("cannot split"))?.map(|index| all[index].clone());
+        let mut indexes = catalog::indexes(connection, &name)?;
+        let has_key = indexes.first().is_some_and(|index| index.name == "PRIMARY" || index.identifies_rows());
+        let key_names: Vec<String> =
+            indexes.iter().take(has_key.into()).flat_map(|key| &key.parts).map(|part| part.column.clone()).collect();
+
+        let mut scan = Scan {
+            from: name.sql(),
+            filters: filter.iter().map(|filter| parenthesized(filter)).collect(),
+            ..Scan::default()
+        };
+        if let Some(boundary_query) = &selection.boundary_query {
+            let column = split_by.as_ref().map(|column| column.name_str().into_owned()).or(key_names.first().cloned());
+            scan.filters.push(boundary_condition(connection, boundary_query, column.as_deref().map(quote))?);
+        }
+        if filter.is_some() {
+            connection
+                .describe(&scan.probe("1", &[], true))
+                .map_err(|error| error.context("the row filter is not valid"))?;
+        }
+        let status = table_status(connection, &name)?;
+        let explain = |connection: &mut Connection, sql: String| {
+            catalog::records(connection, &format!("EXPLAIN FORMAT=TRADITIONAL {sql}"))
+        };
+        // Explaining a view needs a privilege that reading it does not.
+        let plan =
+            if status.is_view { Vec::new() } else { explain(connection, scan.probe(&quoted_names(&all), &[], true))? };
+        let estimated_rows = plan.first().map(|step| step.get("rows").parse().unwrap_or(0)).filter(|_| plan.len() == 1);
+        let is_small = estimated_rows
+            .is_some_and(|rows| rows <= SMALL_ROWS && rows * (status.bytes / status.rows.max(1)) <= SMALL_BYTES);
+
+        // A filter that the server would answer from an index is cut along that index, or else along the key.
+        let narrowing = plan.first().filter(|step| plan.len() == 1 && !["ALL", "index"].contains(&step.get("type")));
+        let whole_is_small = is_small && status.rows <= SMALL_ROWS && status.bytes <= SMALL_BYTES;
+        let chosen = match narrowing {
+            _ if has_key && whole_is_small => Some(0),
+            Some(step) => indexes.iter().position(|index| index.name == step.get("key")),
+            None if has_key => Some(0),
+            None => {
+                split_by.as_ref().and_then(|by| indexes.iter().position(|index| index.parts[0].column == by.name_str()))
+            }
+        };
+        let index = chosen.filter(|_| plan.len() == 1).map(|chosen| indexes.swap_remove(chosen));
+        scan.filters_use_index = narrowing.is_some();
+        let mut relation = Self {
+            columns,
+            estimated_rows: estimated_rows.or(Some(status.rows).filter(|_| !status.is_view)),
+            scan,
+            user_sql: filter.unwrap_or_default().into(),
+            split_by: split_by.or_else(|| {
+                all.iter().find(|column| key_names.first().is_some_and(|key| *key == column.name_str())).cloned()
+            }),
+            key_names,
+            table: Some(Table { status, columns: all, index, is_small, is_costly: plan.len() > 1 }),
+        };
+        if has_key && chosen == Some(0) {
+            relation.force_index();
+        }
+        Ok(relation)
+    }
+
+    /// Keeps the optimizer from answering a wide range by a full scan, and a key's order by a sort.
+    fn force_index(&mut self) {
+        let Some(Table { status, index: Some(index), .. }) = &self.table else { return };
+        self.scan.from = format!("{} FORCE INDEX ({})", status.table.sql(), quote(&index.name));
+        let direction = |is_descending| if is_descending { " DESC" } else { "" };
+        let order = index.parts.iter().map(|part| format!("{}{}", quote(&part.column), direction(part.is_descending)));
+        self.scan.order = index.identifies_rows().then(|| order.collect::<Vec<_>>().join(", "));
+    }
+
+    fn query(connection: &mut Connection, typed: &str, selection: &Selection) -> Result<Self> {
+        let typed = typed.trim_end_matches(|character: char| character == ';' || character.is_whitespace());
+        let mut query = sql::fill_conditions(typed, "1 = 1");
+        let columns = connection.describe(&query).map_err(|error| explain_bad_query(error, typed))?;
+        if columns.is_empty() {
+            return Err(Error::usage("the query gives no rows to import; it must be a SELECT"));
+        }
+        let names: Vec<String> = columns.iter().map(|column| column.name_str().into_owned()).collect();
+        let position = |typed: &str| {
+            [typed, last_name(typed)]
+                .iter()
+                .find_map(|name| find_column(names.iter().map(String::as_str), &unquote(name)))
+        };
+        let split_by = selection.split_by.as_deref().and_then(position).map(|index| columns[index].clone());
+        let mut filters = Vec::new();
+        if let Some(boundary_query) = &selection.boundary_query {
+            if query == typed {
+                filters.push(boundary_condition(
+                    connection,
+                    boundary_query,
+                    split_by.as_ref().map(|by| quote(&by.name_str())),
+                )?);
+            } else {
+                query = sql::fill_conditions(
+                    typed,
+                    &boundary_condition(connection, boundary_query, selection.split_by.clone())?,
+                );
+            }
+        }
+        // A derived table keeps its order only with a limit.
+        let needs_limit = sql::has_keyword(&query, &["ORDER"]) && !sql::has_keyword(&query, &["LIMIT", "FETCH"]);
+        let inner = if needs_limit { format!("{query}\nLIMIT {}", u64::MAX) } else { query.clone() };
+        let from = format!("{} AS ladle_rows", parenthesized(&inner));
+        let scan = Scan { from, verbatim: filters.is_empty().then(|| query.clone()), filters, ..Scan::default() };
+        Ok(Self { columns, key_names: Vec::new(), estimated_rows: None, scan, user_sql: query, table: None, split_by })
+    }
+
+    pub fn select_as(&mut self, layout: &Layout) {
+        self.scan.select_list = layout.select_list();
+        self.scan.verbatim.take_if(|_| !layout.fetches_as_is());
+    }
+
+    /// The tables that a snapshot has to cover.
+    pub fn tables(&self, connection: &mut Connection) -> Result<Vec<TableStatus>> {
+        let names_tables = self.table.is_none() || sql::has_keyword(&self.user_sql, &["SELECT", "TABLE"]);
+        let mut tables = if names_tables { catalog::tables_named_in(connection, &self.user_sql)? } else { Vec::new() };
+        if let Some(Table { status, .. }) = &self.table {
+            tables.retain(|other| other.table != status.table);
+            tables.push(status.clone());
+        }
+        Ok(tables)
+    }
+
+    /// A splitter and what it cuts by, or else why one connection should read it all.
+    pub fn split(
+        &mut self,
+        connection: &mut Connection,
+        connections: usize,
+        session_is_utc: bool,
+    ) -> Result<Result<(Splitter, String), &'static str>> {
+        let unsplittable: &[&str] = if self.table.is_some() { &UNREPEATABLE } else { &UNSPLITTABLE };
+        if self.table.as_ref().is_some_and(|table| table.is_small) {
+            return Ok(Err("there are few rows"));
+        } else if sql::has_keyword(&self.user_sql, unsplittable) {
+            return Ok(Err("the SQL orders, limits, groups or draws its rows, so it must run once"));
+        }
+        let mut key: Vec<KeyPart> =
+            self.split_by.iter().filter_map(|column| KeyPart::new(column, session_is_utc)).collect();
+        if let Some(Table { index: Some(index), columns, is_costly: false, .. }) = &self.table {
+            let column = |name: &str| columns.iter().find(|column| column.name_str() == name);
+            let parts = || {
+                index
+                    .parts
+                    .iter()
+                    .map(|part| (part, column(&part.column).and_then(|column| KeyPart::new(column, session_is_utc))))
+            };
+            let indexed = parts().map_while(|(part, key)| {
+                key.filter(|key| key.can_use_index() && !part.is_prefix && !part.is_descending)
+            });
+            let (indexed, name) = (Key(indexed.map(KeyPart::on_index).collect()), quote(&index.name));
+            if !indexed.0.is_empty() {
+                self.force_index();
+                let splitter = Splitter::along_index(
+                    self.scan.clone(),
+                    indexed,
+                    self.estimated_rows.unwrap_or(0),
+                    connections,
+                    connection,
+                )?;
+                return Ok(Ok((splitter, format!("ranges of the index {name}"))));
+            }
+            key = parts().map_while(|(_, key)| key).collect();
+        }
+        if key.is_empty() {
+            return Ok(Err("there is no key or split column to share the rows by"));
+        }
+        // Not every query can be a derived table: its column names may repeat, or be too long.
+        match connection.describe(&self.scan.probe(&self.scan.select_list, &[], true)) {
+            Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => {
+                return Ok(Err("the query cannot be cut into ranges"));
+            }
+            other => other?,
+        };
+        let by = format!("sampled ranges of {}", Key(key.clone()).order());
+        let splitter = Splitter::by_sample(self.scan.clone(), Key(key), connections, connection)?;
+        Ok(splitter.map(|splitter| (splitter, by)).ok_or("there are few rows"))
+    }
+}
+
+/// `id` of `a.id`.
+fn last_name(typed: &str) -> &str {
+    typed.rsplit('.').next().unwrap_or(typed)
+}
+
+fn quoted_names(columns: &[Column]) -> String {
+    columns.iter().map(|column| quote(&column.name_str())).collect::<Vec<_>>().join(", ")
+}
+
+fn table_status(connection: &mut Connection, name: &TableName) -> Result<TableStatus> {
+    // MySQL otherwise answers with sizes up to a day old.
+    connection.query("SET @ladle = 0 /*!80003 , information_schema_stats_expiry = 0 */")?;
+    catalog::table_status(connection, name)?
+        .ok_or_else(|| Error::usage(format!("{} is not a table or view", name.sql())))
+}
+
+fn explain_bad_query(error: Error, query: &str) -> Error {
+    let ends_early = sql::words(query).last().is_some_and(|word| {
+        word.place.end == query.len() && ["where", "and"].contains(&word.text.to_lowercase().as_str())
+    });
+    let hint = if ends_early { " (did the shell expand $CONDITIONS? Put the query in single quotes)" } else { "" };
+    error.context(format!("the query is not valid{hint}"))
+}
+
+/// Sqoop imports only the rows within a boundary query's two values. Rows whose column is NULL are within no bounds,
+/// and are kept.
+fn boundary_condition(connection: &mut Connection, boundary_query: &str, column: Option<String>) -> Result<String> {
+    let column =
+        column.ok_or_else(|| Error::usage("a boundary query needs a split column, or a table with a primary key"))?;
+    log::info!(target: "db.DataDrivenDBInputFormat", "BoundingValsQuery: {boundary_query}");
+    let row = connection
+        .first_row(&sql::fill_conditions(boundary_query, "1 = 1"))
+        .map_err(|error| error.context("the boundary query failed"))?;
+    let [least, greatest, ..] = row.as_slice() else {
+        return Err(Error::usage("the boundary query must give a row of two values"));
+    };
+    let literal = |(column, value): &(Column, Value)| match (value, natural_type(column, false).1) {
+        (Value::Float(number), _) => format!("{:e}", f64::from(*number)),
+        (Value::Double(number), _) => format!("{number:e}"),
+        (Value::Bytes(digits), ladle_engine::SqlType::Decimal) => String::from_utf8_lossy(digits).into_owned(),
+        (Value::Bytes(text), sql_type) if sql_type.is_string() => sql::text_literal(&String::from_utf8_lossy(text)),
+        (Value::Bytes(bytes), _) => format!("X'{}'", sql::hex(bytes)),
+        (other, _) => other.as_sql(true),
+    };
+    Ok(format!("({column} >= {} AND {column} <= {} OR {column} <=> NULL)", literal(least), literal(greatest)))
+}

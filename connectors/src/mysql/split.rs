@@ -1,0 +1,160 @@
+//! Cutting a relation into key ranges, one at a time, as connections ask for work.
+//!
+//! The ranges are adjacent and open at both ends, so every row is in exactly one, however wrong the estimates are.
+
+use ladle_engine::Result;
+
+use super::key::{Key, Point};
+use super::relation::Scan;
+use super::session::{Rows, Session};
+
+/// Many more chunks than connections, so that the last one to finish holds up little.
+const CHUNKS_PER_CONNECTION: u64 = 32;
+/// Below this, a chunk's statement costs more than its balance gains.
+const FEWEST_CHUNK_ROWS: u64 = 1000;
+const SAMPLE_ROWS: usize = 2000;
+
+type Query<'a> = &'a mut dyn FnMut(&str) -> Result<Rows>;
+
+/// How to cut a stretch of keys further.
+#[derive(Clone, Copy)]
+enum Cut {
+    Never,
+    /// Halve the span of the first column until the index's own estimate is small. It reads no rows.
+    Halve {
+        least: i128,
+        greatest: i128,
+    },
+    /// Step along the index by a chunk's worth of entries. It suits any type, and any skew.
+    Walk,
+}
+
+#[derive(Clone)]
+pub struct Splitter {
+    scan: Scan,
+    key: Key,
+    chunk_rows: u64,
+    /// Where the next chunk starts.
+    from: Option<Point>,
+    /// The stretches from there on, each with its end; the nearest is last.
+    ahead: Vec<(Option<Point>, Cut)>,
+}
+
+impl Splitter {
+    /// Everything as one chunk.
+    pub fn whole(scan: Scan) -> Self {
+        Self { scan, key: Key(Vec::new()), chunk_rows: 0, from: None, ahead: vec![(None, Cut::Never)] }
+    }
+
+    /// Many chunks, along the index that the scan uses.
+    pub fn along_index(scan: Scan, key: Key, rows: u64, connections: usize, session: &mut dyn Session) -> Result<Self> {
+        let mut cut = Cut::Walk;
+        if key.0[0].is_integer() {
+            let first = &key.0[0].expression;
+            let bounds_query = scan.probe(&format!("MIN({first}), MAX({first})"), &[], false);
+            log::info!(target: "db.DataDrivenDBInputFormat", "BoundingValsQuery: {bounds_query}");
+            let bounds = session.query(&bounds_query)?;
+            if let [least, greatest] =
+                bounds.concat().iter().flatten().filter_map(|bound| bound.parse().ok()).collect::<Vec<_>>()[..]
+            {
+                cut = Cut::Halve { least, greatest };
+            }
+        }
+        let chunk_rows = (rows / (connections as u64 * CHUNKS_PER_CONNECTION)).max(FEWEST_CHUNK_ROWS);
+        Ok(Self { key, chunk_rows, ahead: vec![(None, cut)], ..Self::whole(scan) })
+    }
+
+    /// One chunk per connection, at the quantiles of a sample, for where each chunk costs a whole scan. `None` if
+    /// the sample shows that there are too few rows to share.
+    pub fn by_sample(scan: Scan, key: Key, connections: usize, session: &mut dyn Session) -> Result<Option<Self>> {
+        let aliases: Vec<String> = (0..key.0.len()).map(|index| format!("k{index}")).collect();
+        let list = |write: &dyn Fn(&super::key::KeyPart, &str) -> String| {
+            key.0.iter().zip(&aliases).map(|(part, alias)| write(part, alias)).collect::<Vec<_>>().join(", ")
+        };
+        let sample = scan.probe(&list(&|part, alias| format!("{} AS {alias}", part.expression)), &[], true);
+        let literals = list(&|part, alias| part.literal_of(alias));
+        let order = aliases.join(", ");
+        let rows = session.query(&format!(
+            "SELECT {literals} FROM ({sample} ORDER BY RAND() LIMIT {SAMPLE_ROWS}) AS s ORDER BY {order}"
+        ))?;
+        if rows.len() < SAMPLE_ROWS {
+            return Ok(None);
+        }
+        let mut ahead = vec![(None, Cut::Never)];
+        for share in (1..connections).rev() {
+            ahead.extend(
+                key.point(rows[rows.len() * share / connections].clone())?.map(|point| (Some(point), Cut::Never)),
+            );
+        }
+        ahead.dedup_by(|a, b| a.0 == b.0);
+        Ok(Some(Self { key, ahead, ..Self::whole(scan) }))
+    }
+
+    /// The statement of the next chunk. After an error it can be asked again, through another connection.
+    pub fn next(&mut self, query: Query<'_>) -> Result<Option<String>> {
+        while let Some((end, cut)) = self.ahead.last().cloned() {
+            let range = self.key.between(self.from.as_ref(), end.as_ref());
+            match cut {
+                Cut::Never => {}
+                Cut::Walk => {
+                    if let Some(point) = self.step(&range, query)? {
+                        self.ahead.push((Some(point), Cut::Never));
+                        continue;
+                    }
+                }
+                Cut::Halve { least, greatest } => {
+                    let rows = self.estimate(&range, query)?;
+                    let is_large = rows > self.chunk_rows * 2;
+                    // Gaps between keys are not worth a statement; the next chunk takes them in.
+                    if is_large || (rows < self.chunk_rows / 4 && self.ahead.len() > 1) {
+                        self.ahead.pop();
+                        if is_large {
+                            self.halve(end, least, greatest);
+                        }
+                        continue;
+                    }
+                }
+            }
+            self.ahead.pop();
+            self.from = end;
+            return Ok(Some(self.scan.select(&range)));
+        }
+        Ok(None)
+    }
+
+    fn halve(&mut self, end: Option<Point>, least: i128, greatest: i128) {
+        if least == greatest {
+            return self.ahead.push((end, if self.key.0.len() > 1 { Cut::Walk } else { Cut::Never }));
+        }
+        let middle = least + (greatest - least + 1) / 2;
+        self.ahead.push((end, Cut::Halve { least: middle, greatest }));
+        self.ahead.push((Some(vec![Some(middle.to_string())]), Cut::Halve { least, greatest: middle - 1 }));
+    }
+
+    fn estimate(&self, range: &[String], query: Query<'_>) -> Result<u64> {
+        let plan = query(&format!("EXPLAIN FORMAT=TRADITIONAL {}", self.scan.probe("1", range, false)))?;
+        // The `rows` column stands before `filtered`, which MariaDB lacks, and `Extra`.
+        let rows = plan.first().and_then(|step| step.get(if step.len() > 10 { 9 } else { 8 })?.as_ref()?.parse().ok());
+        Ok(rows.unwrap_or(0))
+    }
+
+    /// The key that lies a chunk's worth of rows into the range, if the range is that long.
+    fn step(&self, range: &[String], query: Query<'_>) -> Result<Option<Point>> {
+        let mut conditions = range.to_vec();
+        // Strictly past the start, so that a long run of equal keys cannot stall the walk.
+        conditions
+            .extend(self.from.iter().filter(|from| from.len() == self.key.0.len()).map(|from| self.key.after(from)));
+        let probe = self.scan.probe(&self.key.literals(), &conditions, false);
+        let mut offset = self.chunk_rows;
+        loop {
+            let Some(row) = query(&format!("{probe} ORDER BY {} LIMIT 1 OFFSET {offset}", self.key.order()))?.pop()
+            else {
+                return Ok(None);
+            };
+            match self.key.point(row)? {
+                Some(point) => return Ok(Some(point)),
+                None => offset *= 2,
+            }
+        }
+    }
+}

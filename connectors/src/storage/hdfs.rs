@@ -1,0 +1,128 @@
+//! HDFS, through `hdfs-native`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use hadoop_native::security::user::User;
+use hdfs_native::client::FileStatus;
+use hdfs_native::sync::{Client, ClientBuilder, FileReader, FileWriter};
+use hdfs_native::{HdfsError, WriteOptions};
+
+use super::{Configuration, Entry, Storage};
+use crate::formats::{Input, Output};
+
+pub struct Hdfs(Client);
+
+impl Hdfs {
+    /// `root` is the scheme and the NameNode or name service.
+    pub fn connect(root: &str, configuration: &Configuration) -> io::Result<Self> {
+        // The settings are all loaded already, so the library is pointed at a directory that cannot hold any.
+        let builder =
+            ClientBuilder::new().with_url(root).with_config_dir("/dev/null").with_config(configuration.pairs());
+        builder.build().map(Self).map_err(translate)
+    }
+
+    /// The directory that relative paths start from.
+    pub fn home(configuration: &Configuration) -> String {
+        let secured = configuration.get("hadoop.security.authentication").is_some_and(|kind| kind != "simple");
+        let user = User::get_user_info(None, secured);
+        let prefix = configuration.get("dfs.user.home.dir.prefix").unwrap_or_else(|| "/user".into());
+        format!("{prefix}/{}", user.effective_user.or(user.real_user).unwrap_or_default())
+    }
+}
+
+/// Keeps the first line of a server's message; the rest is a Java stack trace.
+fn translate(cause: HdfsError) -> io::Error {
+    let (kind, message) = match cause {
+        HdfsError::IOError(cause) => (io::ErrorKind::Other, format!("cannot reach HDFS: {cause}")),
+        HdfsError::FileNotFound(message) => (io::ErrorKind::NotFound, format!("not found: {message}")),
+        HdfsError::AlreadyExists(message) => (io::ErrorKind::AlreadyExists, message),
+        HdfsError::PermissionDenied(message) => {
+            let first = message.lines().next().unwrap_or_default();
+            (io::ErrorKind::PermissionDenied, format!("{first} (HADOOP_USER_NAME sets the user)"))
+        }
+        HdfsError::DataTransferError(message) => (io::ErrorKind::Other, format!("a DataNode failed: {message}")),
+        HdfsError::RPCError(_, message)
+        | HdfsError::FatalRPCError(_, message)
+        | HdfsError::InvalidArgument(message)
+        | HdfsError::OperationFailed(message)
+        | HdfsError::InternalError(message)
+        | HdfsError::UnsupportedFeature(message) => (io::ErrorKind::Other, message),
+        other => (io::ErrorKind::Other, format!("{other:?}")),
+    };
+    io::Error::new(kind, message.lines().next().unwrap_or_default())
+}
+
+fn entry(status: FileStatus) -> Entry {
+    Entry {
+        name: status.path.rsplit('/').next().unwrap_or_default().to_owned(),
+        is_directory: status.isdir,
+        length: status.length as u64,
+        modified: SystemTime::UNIX_EPOCH + Duration::from_millis(status.modification_time),
+    }
+}
+
+impl Storage for Hdfs {
+    fn status(&self, path: &str) -> io::Result<Entry> {
+        self.0.get_file_info(path).map(entry).map_err(translate)
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<Entry>> {
+        Ok(self.0.list_status(path, false).map_err(translate)?.into_iter().map(entry).collect())
+    }
+
+    fn open(&self, path: &str) -> io::Result<Arc<dyn Input>> {
+        Ok(Arc::new(self.0.read(path).map_err(translate)?))
+    }
+
+    fn create(&self, path: &str) -> io::Result<Box<dyn Output>> {
+        Ok(Box::new(HdfsOutput(self.0.create(path, WriteOptions::default().create_parent(false)).map_err(translate)?)))
+    }
+
+    fn make_directory(&self, path: &str, with_parents: bool) -> io::Result<()> {
+        self.0.mkdirs(path, 0o777, with_parents).map_err(translate)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.0.rename(from, to, false).map_err(translate)
+    }
+
+    fn remove_directory(&self, path: &str, with_contents: bool) -> io::Result<()> {
+        self.0.delete(path, with_contents).map(drop).map_err(translate)
+    }
+
+    fn sync_directory(&self, _: &str) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Input for FileReader {
+    fn length(&self) -> u64 {
+        self.file_length() as u64
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes> {
+        self.read_range(offset as usize, length).map_err(translate)
+    }
+}
+
+struct HdfsOutput(FileWriter);
+
+impl Write for HdfsOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let piece = &bytes[..bytes.len().min(1 << 20)];
+        self.0.write_bytes(Bytes::copy_from_slice(piece)).map_err(translate)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Output for HdfsOutput {
+    fn close(mut self: Box<Self>) -> io::Result<()> {
+        self.0.close().map_err(translate)
+    }
+}

@@ -1,0 +1,218 @@
+//! A path on some storage, resolved as Hadoop resolves it.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use ladle_engine::{Error, ErrorKind, Job, Result, ResultExt};
+
+use super::hdfs::Hdfs;
+use super::local::Local;
+use super::{Configuration, Entry, Storage};
+use crate::formats::{Input, Output};
+
+/// It displays as its full URI.
+#[derive(Clone)]
+pub struct Location {
+    pub(super) storage: Arc<dyn Storage>,
+    root: String,
+    pub(super) path: String,
+    local_by_default: bool,
+}
+
+impl Location {
+    /// Takes a URI, or a path on `fs.defaultFS`, which is the local disk where it is not set. As in Hadoop, nothing
+    /// is percent-decoded.
+    pub fn resolve(text: &str, configuration: &Configuration) -> Result<Self> {
+        if text.is_empty() {
+            return Err(Error::usage("a path is empty; is a shell variable unset?"));
+        }
+        let default = configuration.get("fs.defaultFS").map(|default| default.trim().to_owned());
+        let (default_scheme, default_authority) = match default.as_deref() {
+            None | Some("local") => ("file", ""),
+            Some(default) => split_uri(default).map_or(("hdfs", default), |(scheme, authority, _)| (scheme, authority)),
+        };
+        let (scheme, authority, path) = split_uri(text).unwrap_or((default_scheme, "", text));
+        let authority = if authority.is_empty() && scheme == default_scheme { default_authority } else { authority };
+        let root = format!("{scheme}://{authority}");
+        let (storage, start): (Arc<dyn Storage>, _) = match (scheme, authority) {
+            ("file", "" | "localhost") if path.starts_with('/') => (Arc::new(Local), String::new()),
+            ("file", "") => {
+                let current =
+                    std::env::current_dir().or_fail(ErrorKind::Storage, "cannot find the current directory")?;
+                (Arc::new(Local), current.to_string_lossy().into_owned())
+            }
+            ("file", _) => {
+                return Err(Error::usage(format!("{text} names a host; a local path is written file:///path")));
+            }
+            ("hdfs" | "viewfs", "") => {
+                return Err(Error::usage(format!(
+                    "{text} names no NameNode, and no Hadoop configuration does; set HADOOP_CONF_DIR"
+                )));
+            }
+            ("hdfs" | "viewfs", _) => {
+                let is_service = configuration.get(&format!("dfs.ha.namenodes.{authority}")).is_some();
+                let needs_port = scheme == "hdfs" && !is_service && !authority.contains(':');
+                let address = if needs_port { format!("{root}:8020") } else { root.clone() };
+                let hdfs =
+                    Hdfs::connect(&address, configuration).or_fail(ErrorKind::Storage, format!("cannot use {root}"))?;
+                (Arc::new(hdfs), Hdfs::home(configuration))
+            }
+            _ => {
+                return Err(Error::usage(format!(
+                    "ladle cannot use {scheme}:// paths; it takes hdfs://, viewfs:// and file://"
+                )));
+            }
+        };
+        let path = normalize(&if path.starts_with('/') { path.to_owned() } else { format!("{start}/{path}") });
+        Ok(Self { storage, root, path, local_by_default: default.is_none() && split_uri(text).is_none() })
+    }
+
+    /// The entry of this directory that has the given name, which holds no `/`.
+    pub fn join(&self, name: &str) -> Self {
+        Self { path: format!("{}/{name}", self.path.trim_end_matches('/')), ..self.clone() }
+    }
+
+    /// The subdirectory for a table, whose name may be any text.
+    pub fn join_table(&self, table: &str) -> Self {
+        let name = table.replace('/', "%2F");
+        self.join(&if matches!(table, "." | "..") { name.replace('.', "%2E") } else { name })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub(super) fn parent(&self) -> Self {
+        Self { path: normalize(&format!("{}/..", self.path)), ..self.clone() }
+    }
+
+    /// Whether this is on the local disk only because no Hadoop configuration was found.
+    pub(crate) fn is_local_by_default(&self) -> bool {
+        self.local_by_default
+    }
+
+    pub(super) fn failed(&self, doing: &str, cause: io::Error) -> Error {
+        Error::storage(format!("cannot {doing} {self}: {cause}"))
+    }
+
+    pub(crate) fn status(&self) -> Result<Option<Entry>> {
+        found(self.storage.status(&self.path)).map_err(|cause| self.failed("look up", cause))
+    }
+
+    /// The entries in name order; none if the directory is not there.
+    pub(crate) fn list(&self) -> Result<Vec<Entry>> {
+        let entries = found(self.storage.list(&self.path)).map_err(|cause| self.failed("list", cause))?;
+        let mut entries = entries.unwrap_or_default();
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    pub(crate) fn open(&self) -> Result<Arc<dyn Input>> {
+        self.storage.open(&self.path).map_err(|cause| self.failed("open", cause))
+    }
+
+    /// The whole of a small file.
+    pub fn read(&self) -> Result<Bytes> {
+        self.try_read().map_err(|cause| self.failed("read", cause))
+    }
+
+    pub(super) fn try_read(&self) -> io::Result<Bytes> {
+        const MOST_BYTES: u64 = 64 << 20;
+        let input = self.storage.open(&self.path)?;
+        if input.length() > MOST_BYTES {
+            return Err(io::Error::other("it is larger than 64 MB"));
+        }
+        input.read_range(0, input.length() as usize)
+    }
+
+    pub(super) fn try_write(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut output = self.storage.create(&self.path)?;
+        output.write_all(bytes)?;
+        output.close()
+    }
+
+    /// A new file, whose bytes count towards the job's progress and whose errors name it.
+    pub(crate) fn create(&self, job: &Job) -> Result<Box<dyn Output>> {
+        let output = self.storage.create(&self.path).map_err(|cause| self.failed("create", cause))?;
+        Ok(Box::new(Tracked { output, uri: self.to_string(), job: job.clone() }))
+    }
+
+    pub(super) fn rename(&self, to: &Self) -> io::Result<()> {
+        self.storage.rename(&self.path, &to.path)
+    }
+
+    pub(super) fn make_directory(&self, with_parents: bool) -> io::Result<()> {
+        self.storage.make_directory(&self.path, with_parents)
+    }
+
+    pub(super) fn remove_directory(&self, with_contents: bool) -> io::Result<()> {
+        found(self.storage.remove_directory(&self.path, with_contents)).map(drop)
+    }
+
+    pub(super) fn sync_directory(&self) -> io::Result<()> {
+        self.storage.sync_directory(&self.path)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.root, self.path)
+    }
+}
+
+pub(super) fn found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The scheme, authority and path of `scheme://authority/path` or `scheme:/path`.
+fn split_uri(text: &str) -> Option<(&str, &str, &str)> {
+    let (scheme, rest) =
+        text.split_once(':').filter(|(scheme, rest)| !scheme.contains('/') && rest.starts_with('/'))?;
+    let Some(rest) = rest.strip_prefix("//") else { return Some((scheme, "", rest)) };
+    Some(rest.find('/').map_or((scheme, rest, "/"), |slash| (scheme, &rest[..slash], &rest[slash..])))
+}
+
+fn normalize(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            name => parts.push(name),
+        }
+    }
+    format!("/{}", parts.join("/"))
+}
+
+struct Tracked {
+    output: Box<dyn Output>,
+    uri: String,
+    job: Job,
+}
+
+fn cannot_write(uri: &str, cause: io::Error) -> io::Error {
+    io::Error::other(format!("cannot write {uri}: {cause}"))
+}
+
+impl Write for Tracked {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.output.write(bytes).map_err(|cause| cannot_write(&self.uri, cause))?;
+        self.job.add_bytes(length);
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
+impl Output for Tracked {
+    fn close(self: Box<Self>) -> io::Result<()> {
+        self.output.close().map_err(|cause| cannot_write(&self.uri, cause))
+    }
+}

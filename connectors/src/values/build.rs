@@ -1,0 +1,144 @@
+//! Building Arrow columns from cells, of which some may be bad.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, PrimitiveArray, RecordBatch, StringArray};
+use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
+use arrow_schema::{DataType, Field, SchemaRef};
+use ladle_engine::{Error, Remedy, Result, SqlType, describe_row, quoted};
+
+/// Why a value cannot be taken. It reads after "which".
+pub type Why = &'static str;
+
+/// The bad values of one batch. Each stands as NULL in its column, so that the rest of its row can still name it.
+#[derive(Default)]
+pub struct Faults(pub Vec<Error>);
+
+impl Faults {
+    #[cold]
+    pub fn add(&mut self, field: &Field, row: usize, value: impl AsRef<[u8]>, why: Why) {
+        let error = Error::data(format!("column {} holds {}, which {why}", field.name(), quoted(value))).at_row(row);
+        let text_would_do = !SqlType::of(field).is_string();
+        self.0.push(if text_would_do { error.with_remedy(Remedy::MapToText(field.name().clone())) } else { error });
+    }
+
+    /// The batch, unless one of its values was bad.
+    pub fn into_batch(self, schema: &SchemaRef, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+        let batch = RecordBatch::try_new(schema.clone(), columns)?;
+        match self.0.into_iter().min_by_key(Error::row) {
+            Some(error) => Err(error.locate(|row| describe_row(&batch, row))),
+            None => Ok(batch),
+        }
+    }
+}
+
+/// A null buffer that costs nothing until the first NULL.
+pub struct Nulls {
+    rows: usize,
+    valid: Option<BooleanBufferBuilder>,
+}
+
+impl Nulls {
+    pub fn new(rows: usize) -> Self {
+        Self { rows, valid: None }
+    }
+
+    #[inline]
+    pub fn set(&mut self, row: usize) {
+        let valid = self.valid.get_or_insert_with(|| all_valid(self.rows));
+        valid.set_bit(row, false);
+    }
+
+    pub fn finish(self) -> Option<NullBuffer> {
+        self.valid.map(|mut valid| NullBuffer::new(valid.finish()))
+    }
+}
+
+#[cold]
+fn all_valid(rows: usize) -> BooleanBufferBuilder {
+    let mut valid = BooleanBufferBuilder::new(rows);
+    valid.append_n(rows, true);
+    valid
+}
+
+#[inline(always)]
+pub fn primitives<T: ArrowPrimitiveType>(
+    data_type: &DataType,
+    cells: impl ExactSizeIterator<Item = Option<T::Native>>,
+) -> ArrayRef {
+    let mut nulls = Nulls::new(cells.len());
+    let mut values = vec![T::Native::default(); cells.len()];
+    for (row, (value, cell)) in values.iter_mut().zip(cells).enumerate() {
+        match cell {
+            Some(cell) => *value = cell,
+            None => nulls.set(row),
+        }
+    }
+    Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(data_type.clone()))
+}
+
+/// A copy of this fixed size is two instructions, where `memcpy` is a call and a branch on the length.
+pub const WIDE_COPY: usize = 32;
+
+/// Copies `source[range]` to `target[at..]`, and may overwrite up to [`WIDE_COPY`] bytes after it.
+#[inline(always)]
+pub fn copy_cell(source: &[u8], range: Range<usize>, target: &mut [u8], at: usize) {
+    let length = range.end - range.start;
+    if length <= WIDE_COPY
+        && let Some(from) = source.get(range.start..range.start + WIDE_COPY)
+        && let Some(to) = target.get_mut(at..at + WIDE_COPY)
+    {
+        to.copy_from_slice(from);
+    } else {
+        target[at..at + length].copy_from_slice(&source[range]);
+    }
+}
+
+/// Variable-length cells being written one after another.
+pub struct Cells {
+    pub bytes: Vec<u8>,
+    offsets: Vec<i32>,
+}
+
+impl Cells {
+    pub fn with_capacity(rows: usize, bytes: usize) -> Self {
+        let mut offsets = Vec::with_capacity(rows + 1);
+        offsets.push(0);
+        Self { bytes: Vec::with_capacity(bytes), offsets }
+    }
+
+    #[inline]
+    pub fn end_cell(&mut self) {
+        self.offsets.push(self.bytes.len() as i32);
+    }
+
+    pub fn finish(self, nulls: Option<NullBuffer>) -> Result<BinaryArray> {
+        if i32::try_from(self.bytes.len()).is_err() {
+            return Err(Error::data("a value is longer than 2 GB once written out, which is past ladle's limit"));
+        }
+        Ok(byte_array(self.offsets, self.bytes, nulls))
+    }
+}
+
+pub fn byte_array(offsets: Vec<i32>, bytes: Vec<u8>, nulls: Option<NullBuffer>) -> BinaryArray {
+    BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)
+}
+
+/// The same bytes as a column of text.
+pub fn utf8(cells: BinaryArray, field: &Field, faults: &mut Faults) -> ArrayRef {
+    if let Ok(text) = StringArray::try_from_binary(cells.clone()) {
+        return Arc::new(text);
+    }
+    let checked = cells.iter().enumerate().map(|(row, cell)| {
+        let cell = cell?;
+        str::from_utf8(cell).inspect_err(|_| faults.add(field, row, cell, "is not valid UTF-8")).ok()
+    });
+    Arc::new(checked.collect::<StringArray>())
+}
+
+/// The bytes of a text or binary column.
+pub fn as_bytes(array: &dyn Array) -> Option<BinaryArray> {
+    let text = array.as_any().downcast_ref::<StringArray>();
+    text.map(|text| text.clone().into()).or_else(|| array.as_any().downcast_ref::<BinaryArray>().cloned())
+}

@@ -1,0 +1,36 @@
+//! Single values and whole columns: reading them from text, spelling them as text, and changing their type exactly.
+
+pub(crate) mod build;
+pub(crate) mod calendar;
+pub(crate) mod convert;
+pub(crate) mod digits;
+pub(crate) mod java_time;
+pub(crate) mod number;
+pub(crate) mod parse;
+pub(crate) mod spell;
+
+use arrow_schema::{DataType, TimeUnit};
+
+pub use calendar::ZeroDates;
+pub use convert::JavaType;
+pub use spell::Spelling;
+
+/// The Arrow type of DATETIME.
+pub(crate) const WALL_TIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+
+/// The Arrow type of TIMESTAMP.
+pub(crate) fn instant_type() -> DataType {
+    DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))
+}
+
+/// A time zone by its IANA name or its offset, in the spellings of MySQL and Java (`+02:00`, `GMT+8`).
+pub fn time_zone(name: &str) -> ladle_engine::Result<jiff::tz::TimeZone> {
+    let offset = name.strip_prefix("GMT").or(name.strip_prefix("UTC")).unwrap_or(name);
+    let zone = match calendar::parse_offset(offset.as_bytes()) {
+        Some(seconds) => jiff::tz::Offset::from_seconds(seconds).map(jiff::tz::TimeZone::fixed),
+        None => jiff::tz::TimeZone::get(name),
+    };
+    zone.map_err(|_| {
+        ladle_engine::Error::usage(format!("unknown time zone {name:?}; write it like Europe/Paris, UTC or +02:00"))
+    })
+}
