@@ -8,7 +8,7 @@ use ladle_engine::{Error, Job, Result, Source};
 
 use crate::connectorx::{self, sqlite};
 use crate::mysql::{self, MySqlSource};
-use crate::values::JavaType;
+use crate::values::{JavaType, Spelling};
 
 /// It displays without its password.
 pub enum Database {
@@ -40,8 +40,9 @@ pub struct ReadOptions {
     pub through_connectorx: bool,
     pub consistency: Consistency,
     pub mappings: Vec<(String, JavaType)>,
-    /// Keep zero dates and padding, as mysqldump does, by reading such columns as text.
-    pub dump_spelling: bool,
+    /// How the rows will be spelled, if they are bound for text. Columns that the server already sends in that
+    /// spelling then stay text, and mysqldump's zero dates and padding are kept.
+    pub spelling: Option<Spelling>,
     /// The zone in which instants become text, in place of the server's.
     pub time_zone: Option<TimeZone>,
 }

@@ -65,7 +65,9 @@ impl CommandLine {
         // A pasted line continuation can leave a blank word.
         while let Some(word) = words.find(|word| !word.trim().is_empty()) {
             let Some(Flag { name, takes_value, attached }) = spellings.find(word) else {
-                return Err(refusals::unrecognized(word, spellings, self.flags.last().map(|(name, _)| name.as_str())));
+                let before =
+                    self.flags.last().map(|(name, value)| format!("{name}{}", value.as_deref().unwrap_or_default()));
+                return Err(refusals::unrecognized(word, spellings, before.as_deref()));
             };
             let value = match (takes_value, attached) {
                 (false, None) => None,

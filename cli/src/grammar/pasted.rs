@@ -49,7 +49,8 @@ pub(super) fn check(program: &str, spellings: &Spellings<'_>, words: &[String]) 
                 fault = Some("it has curly quotes, which the shell does not take as quotes (it may also have eaten a \\, $ or *)".into());
             }
         }
-        corrected.push(if is_secret { MASK.into() } else { masked(&value) });
+        corrected.push(if is_secret || value.starts_with("-p") { MASK.into() } else { masked(&value) });
+        is_secret |= value.contains("password");
     }
     let Some(fault) = fault else { return Ok(()) };
     let is_plain = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:,=@".contains(c));

@@ -77,8 +77,9 @@ fn selection(arguments: &Import) -> Result<Selection> {
 }
 
 /// Sqoop runs mysqldump only for a whole table as text, and otherwise spells values as without `--direct`.
-fn spells_as_dump(arguments: &Import) -> bool {
-    arguments.direct && arguments.query.is_none() && arguments.columns.is_none() && is_text(arguments)
+fn spelling(arguments: &Import) -> Spelling {
+    let is_dump = arguments.direct && arguments.query.is_none() && arguments.columns.is_none() && is_text(arguments);
+    if is_dump { Spelling::MySql } else { Spelling::Java }
 }
 
 fn is_text(arguments: &Import) -> bool {
@@ -86,7 +87,7 @@ fn is_text(arguments: &Import) -> bool {
 }
 
 fn read_options(arguments: &Import, settings: &Settings) -> Result<ReadOptions> {
-    let dump_spelling = spells_as_dump(arguments);
+    let dump_spelling = spelling(arguments) == Spelling::MySql;
     let mut dumps_in_utc = dump_spelling;
     for extra in settings.extras.iter().filter(|extra| dump_spelling && extra.starts_with('-')) {
         let name = extra.split('=').next().unwrap_or_default().trim_start_matches('-').replace('_', "-");
@@ -105,7 +106,7 @@ fn read_options(arguments: &Import, settings: &Settings) -> Result<ReadOptions> 
         through_connectorx: arguments.reader == Reader::Connectorx,
         consistency: arguments.consistency(),
         mappings: arguments.map_column_java.clone(),
-        dump_spelling,
+        spelling: is_text(arguments).then(|| spelling(arguments)),
         time_zone: arguments.time_zone.clone().or(dumps_in_utc.then_some(jiff::tz::TimeZone::UTC)),
     })
 }
@@ -158,7 +159,7 @@ fn format(arguments: &Import) -> FileFormat {
     FileFormat::Text(TextFormat {
         dialect: arguments.text.dialect(),
         nulls: arguments.text.nulls(),
-        spelling: if spells_as_dump(arguments) { Spelling::MySql } else { Spelling::Java },
+        spelling: spelling(arguments),
         allow_ambiguous: arguments.allow_ambiguous_text,
         hive_delimiters: arguments
             .hive_delims_replacement

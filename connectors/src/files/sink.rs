@@ -12,7 +12,7 @@ use crate::storage::{IfExists, Location, Staging};
 
 /// What all of a job's open Parquet row groups may hold together. Larger groups scan faster; this keeps a job's
 /// memory near 128 MB.
-const ROW_GROUPS_MEMORY: usize = 80 << 20;
+const ROW_GROUPS_MEMORY: usize = 64 << 20;
 
 #[derive(Debug, Clone)]
 pub enum FileFormat {

@@ -19,7 +19,7 @@ use crate::values::convert::{convert, resolve_mappings};
 use crate::values::number::SLOT;
 use crate::values::parse::Parser;
 use crate::values::spell::wall_time;
-use crate::values::{JavaType, WALL_TIME, instant_type};
+use crate::values::{JavaType, Spelling, WALL_TIME, instant_type};
 
 const BINARY_CHARSET: u16 = 63;
 /// As a column's decimals: as many as each value needs.
@@ -91,8 +91,7 @@ enum Fetch {
 pub struct Choices<'a> {
     pub options: &'a Options,
     pub mappings: &'a [(String, JavaType)],
-    /// Keep as the server's text whatever mysqldump prints differently from its value.
-    pub dump_spelling: bool,
+    pub spelling: Option<Spelling>,
     pub reads_text: bool,
     pub session_is_utc: bool,
     pub key: &'a [String],
@@ -124,12 +123,14 @@ impl Layout {
                 column.flags().contains(ColumnFlags::ZEROFILL_FLAG) || (is_float && column.decimals() < NOT_FIXED);
             let as_text = match mapping {
                 Some(mapping) => mapping == JavaType::String && sql_type.has_date(),
-                None => choices.dump_spelling && (sql_type.has_date() || is_padded),
+                None if sql_type == SqlType::Decimal && !is_padded => choices.spelling.is_some(),
+                None => choices.spelling == Some(Spelling::MySql) && (sql_type.has_date() || is_padded),
             };
             let fetch = match sql_type {
                 SqlType::Timestamp if as_text || !choices.session_is_utc => {
                     Fetch::Micros { decimals: column.decimals().min(6).into() }
                 }
+                SqlType::Decimal => Fetch::AsIs,
                 _ if as_text => Fetch::ServerText,
                 SqlType::Boolean | SqlType::Bits => Fetch::Number,
                 SqlType::Float if choices.reads_text => Fetch::Double,

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::types::*;
-use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, RecordBatch};
+use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, PrimitiveArray, RecordBatch};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 use ladle_engine::{Error, ErrorKind, Result};
 use mysql_common::constants::{ColumnFlags, ColumnType::*};
@@ -13,52 +14,69 @@ use mysql_common::packets::Column;
 
 use super::columns::Layout;
 use super::wire::malformed;
-use crate::values::build::{Cells, Faults, Nulls, WIDE_COPY, Why, byte_array, copy_cell, primitives};
+use crate::values::build::{Cells, Faults, NARROW_COPY, Nulls, WIDE_COPY, Why, byte_array, copy_cell};
 use crate::values::calendar::{Civil, Fraction, MICROS_PER_DAY, MICROS_PER_SECOND, write_clock};
-use crate::values::number::{OUT_OF_RANGE, SLOT, parse_scaled_in};
+use crate::values::number::{OUT_OF_RANGE, SLOT, ShortDecimals, parse_scaled};
 use crate::values::parse::Parser;
 
 /// The null bitmap starts with this many unused bits.
 const BITMAP_OFFSET: usize = 2;
 
-struct Cursor {
-    bitmap: usize,
-    /// A read past the buffer leaves this past the row's end, which is checked once, after the last column.
-    at: usize,
+/// Kept from one buffer of rows to the next.
+#[derive(Default)]
+pub struct Decoder {
+    /// A read past the buffer leaves a cursor past its row's end, which is checked once, after the last column.
+    cursors: Vec<usize>,
+    /// Where a column's strings are gathered, before their total length is known.
+    strings: Vec<u8>,
 }
 
-pub fn decode(columns: &[Column], bytes: &[u8], rows: &[Range<usize>], layout: &Layout) -> Result<RecordBatch> {
-    let fields = layout.fetched.fields();
-    let bitmap_length = (columns.len() + BITMAP_OFFSET).div_ceil(8);
-    if columns.len() != fields.len() || rows.iter().any(|row| row.len() <= bitmap_length) {
-        return Err(malformed());
+impl Decoder {
+    pub fn decode(
+        &mut self,
+        columns: &[Column],
+        bytes: &[u8],
+        rows: &[Range<usize>],
+        layout: &Layout,
+    ) -> Result<RecordBatch> {
+        let fields = layout.fetched.fields();
+        let bitmap_length = (columns.len() + BITMAP_OFFSET).div_ceil(8);
+        if columns.len() != fields.len() || rows.iter().any(|row| row.len() <= bitmap_length) {
+            return Err(malformed());
+        }
+        self.cursors.clear();
+        self.cursors.extend(rows.iter().map(|row| row.start + 1 + bitmap_length));
+        if self.strings.len() != bytes.len() + WIDE_COPY {
+            self.strings = vec![0; bytes.len() + WIDE_COPY];
+        }
+        let mut faults = Faults::default();
+        let mut arrays = Vec::with_capacity(columns.len());
+        let mut flags = Vec::new();
+        for (index, (column, field)) in columns.iter().zip(fields).enumerate() {
+            let (byte, bit) = ((index + BITMAP_OFFSET) / 8, (index + BITMAP_OFFSET) % 8);
+            if bit == 0 || index == 0 {
+                flags.clear();
+                flags.extend(rows.iter().map(|row| bytes[row.start + 1 + byte]));
+            }
+            let has_nulls = flags.iter().fold(0, |any, flags| any | flags) >> bit & 1 == 1;
+            let valid = has_nulls.then(|| BooleanBuffer::collect_bool(rows.len(), |row| flags[row] >> bit & 1 == 0));
+            let (cursors, strings, faults) = (&mut self.cursors, &mut self.strings, &mut faults);
+            arrays.push(ColumnCells { bytes, cursors, valid, strings, field, faults }.decode(column, &layout.parser)?);
+        }
+        if self.cursors.iter().zip(rows).any(|(cursor, row)| *cursor != row.end) {
+            return Err(malformed());
+        }
+        faults.into_batch(&layout.fetched, arrays)
     }
-    let cursor = |row: &Range<usize>| Cursor { bitmap: row.start + 1, at: row.start + 1 + bitmap_length };
-    let mut cursors: Vec<Cursor> = rows.iter().map(cursor).collect();
-    // Few columns of most tables hold any NULL, and the others need not look.
-    let mut any_null = vec![0; bitmap_length];
-    for (index, any) in any_null.iter_mut().enumerate() {
-        *any = cursors.iter().fold(0, |any, cursor| any | bytes[cursor.bitmap + index]);
-    }
-    let mut faults = Faults::default();
-    let mut arrays = Vec::with_capacity(columns.len());
-    for (index, (column, field)) in columns.iter().zip(fields).enumerate() {
-        let (byte, mask) = ((index + BITMAP_OFFSET) / 8, 1 << ((index + BITMAP_OFFSET) % 8));
-        let null_bit = (any_null[byte] & mask != 0).then_some((byte, mask));
-        let cells = ColumnCells { bytes, cursors: &mut cursors, null_bit, field, faults: &mut faults };
-        arrays.push(cells.decode(column, &layout.parser)?);
-    }
-    if cursors.iter().zip(rows).any(|(cursor, row)| cursor.at != row.end) {
-        return Err(malformed());
-    }
-    faults.into_batch(&layout.fetched, arrays)
 }
 
 /// The next cell of every row.
 struct ColumnCells<'a> {
     bytes: &'a [u8],
-    cursors: &'a mut [Cursor],
-    null_bit: Option<(usize, u8)>,
+    cursors: &'a mut [usize],
+    /// `None` if no row has a NULL here.
+    valid: Option<BooleanBuffer>,
+    strings: &'a mut [u8],
     field: &'a Field,
     faults: &'a mut Faults,
 }
@@ -95,7 +113,10 @@ impl ColumnCells<'_> {
             (MYSQL_TYPE_FLOAT | MYSQL_TYPE_DOUBLE | MYSQL_TYPE_TIME, _)
             | (MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP, _) => Err(self.changed()),
             _ => {
-                let cells = self.strings()?;
+                let is_short =
+                    |at: &usize| self.bytes.get(*at).is_some_and(|length| usize::from(*length) <= NARROW_COPY);
+                let looks_short = self.valid.is_none() && self.cursors.iter().take(16).all(is_short);
+                let cells = if looks_short { self.strings::<NARROW_COPY>() } else { self.strings::<WIDE_COPY>() }?;
                 parser.parse(&cells, self.field, self.faults)
             }
         }
@@ -106,22 +127,59 @@ impl ColumnCells<'_> {
         Error::new(ErrorKind::Data, message)
     }
 
-    /// `read` gets the buffer, the cursor to move, and a way to report the cell as bad.
+    /// Calls `read` with the row and its cursor, for each cell that is not NULL.
     #[inline(always)]
-    fn each<T>(
+    fn each(cursors: &mut [usize], valid: &Option<BooleanBuffer>, mut read: impl FnMut(usize, &mut usize)) {
+        match valid {
+            None => cursors.iter_mut().enumerate().for_each(
+                #[inline(always)]
+                |(row, at)| read(row, at),
+            ),
+            Some(valid) => valid.set_indices().for_each(
+                #[inline(always)]
+                |row| read(row, &mut cursors[row]),
+            ),
+        }
+    }
+
+    /// `read` takes the usual values in a loop with no exits. Whatever it gives up on, `reread` gets, to make a
+    /// value, a NULL or a fault of.
+    #[inline(never)]
+    fn values<T: ArrowPrimitiveType>(
         &mut self,
-        mut read: impl FnMut(&[u8], &mut usize) -> Result<Option<T>, (Vec<u8>, Why)>,
-    ) -> impl ExactSizeIterator<Item = Option<T>> {
-        let (bytes, null_bit, field, faults) = (self.bytes, self.null_bit, self.field, &mut *self.faults);
-        self.cursors.iter_mut().enumerate().map(move |(row, cursor)| {
-            if null_bit.is_some_and(|(byte, mask)| bytes[cursor.bitmap + byte] & mask != 0) {
-                return None;
+        read: impl Fn(&[u8], &mut usize) -> Option<T::Native>,
+        mut reread: impl FnMut(&[u8], &mut usize) -> Result<Option<T::Native>, (Vec<u8>, Why)>,
+    ) -> ArrayRef {
+        let (bytes, rows) = (self.bytes, self.cursors.len());
+        let (mut values, mut unusual) = (vec![T::Native::default(); rows], Vec::new());
+        let slots = &mut values[..rows];
+        Self::each(
+            self.cursors,
+            &self.valid,
+            #[inline(always)]
+            |row, at| {
+                let mut next = *at;
+                match read(bytes, &mut next) {
+                    Some(value) => (slots[row], *at) = (value, next),
+                    None => unusual.push(row),
+                }
+            },
+        );
+        let mut nulls = Nulls::new(rows);
+        for row in unusual {
+            match reread(bytes, &mut self.cursors[row])
+                .map_err(|(value, why)| self.faults.add(self.field, row, value, why))
+            {
+                Ok(Some(value)) => values[row] = value,
+                _ => nulls.set(row),
             }
-            read(bytes, &mut cursor.at).unwrap_or_else(|(value, why)| {
-                faults.add(field, row, value, why);
-                None
-            })
-        })
+        }
+        let nulls = NullBuffer::union(self.nulls().as_ref(), nulls.finish().as_ref());
+        Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(self.field.data_type().clone()))
+    }
+
+    fn nulls(&self) -> Option<NullBuffer> {
+        self.valid.clone().map(NullBuffer::new)
     }
 
     fn integers<const N: usize, W: Into<i128>>(&mut self, read: impl Fn([u8; N]) -> W) -> Result<ArrayRef> {
@@ -133,7 +191,9 @@ impl ColumnCells<'_> {
             DataType::Int64 => self.narrowed::<Int64Type, N>(read),
             DataType::Decimal128(20.., 0) => self.narrowed::<Decimal128Type, N>(read),
             DataType::Boolean => {
-                Arc::new(self.each(|bytes, at| Ok(Some(read(take(bytes, at)) != 0))).collect::<BooleanArray>())
+                let mut bits = vec![false; self.cursors.len()];
+                Self::each(self.cursors, &self.valid, |row, at| bits[row] = read(take(self.bytes, at)) != 0);
+                Arc::new(BooleanArray::new(bits.into(), self.nulls()))
             }
             _ => return Err(self.changed()),
         })
@@ -143,28 +203,35 @@ impl ColumnCells<'_> {
         &mut self,
         read: impl Fn([u8; N]) -> i128,
     ) -> ArrayRef {
-        let data_type = self.field.data_type();
-        let values = self.each(|bytes, at| {
-            let value = read(take(bytes, at));
-            value.try_into().map(Some).map_err(|_| (value.to_string().into(), OUT_OF_RANGE))
-        });
-        primitives::<T>(data_type, values)
+        self.values::<T>(
+            |bytes, at| read(take(bytes, at)).try_into().ok(),
+            |bytes, at| Err((read(take(bytes, at)).to_string().into(), OUT_OF_RANGE)),
+        )
     }
 
     fn floats<T: ArrowPrimitiveType, const N: usize>(&mut self, read: impl Fn([u8; N]) -> T::Native) -> ArrayRef {
-        primitives::<T>(self.field.data_type(), self.each(|bytes, at| Ok(Some(read(take(bytes, at))))))
+        self.values::<T>(|bytes, at| Some(read(take(bytes, at))), |_, _| Ok(None))
     }
 
     fn decimals(&mut self, precision: u8, scale: i8) -> ArrayRef {
-        let (data_type, limit) = (self.field.data_type(), 10u128.pow(precision.into()));
-        let values = self.each(|bytes, at| {
-            let cell = take_string(bytes, at);
-            match parse_scaled_in(bytes, cell.start, cell.end, scale) {
-                Ok(value) if value.unsigned_abs() < limit => Ok(Some(value)),
-                other => Err((bytes[cell].to_vec(), other.err().unwrap_or(OUT_OF_RANGE))),
-            }
-        });
-        primitives::<Decimal128Type>(data_type, values)
+        let limit = 10u128.pow(precision.into());
+        let (short, short_limit) = (ShortDecimals::new(scale), u64::try_from(limit).unwrap_or(u64::MAX));
+        self.values::<Decimal128Type>(
+            #[inline(always)]
+            |bytes, at| {
+                short
+                    .parse(bytes, take_string(bytes, at))
+                    .filter(|value| value.unsigned_abs() < short_limit)
+                    .map(i128::from)
+            },
+            |bytes, at| {
+                let text = &bytes[take_string(bytes, at)];
+                match parse_scaled(text, scale) {
+                    Ok(value) if value.unsigned_abs() < limit => Ok(Some(value)),
+                    other => Err((text.to_vec(), other.err().unwrap_or(OUT_OF_RANGE))),
+                }
+            },
+        )
     }
 
     fn dates<T: ArrowPrimitiveType>(
@@ -173,70 +240,67 @@ impl ColumnCells<'_> {
         convert: impl Fn(Civil) -> Result<T::Native, Why>,
         from_micros: impl Fn(i64) -> T::Native,
     ) -> ArrayRef {
-        let (field, mut zeros) = (self.field, 0);
-        let values = self.each(|bytes, at| {
-            let civil = take_civil(bytes, at);
-            match convert(civil) {
-                Ok(value) => Ok(Some(value)),
-                Err(_) if civil.is_zero() => {
-                    zeros += 1;
-                    parser
-                        .zero_dates
-                        .stand_in()
-                        .map(|micros| micros.map(&from_micros))
-                        .map_err(|why| (civil.text(), why))
-                }
-                Err(why) => Err((civil.text(), why)),
-            }
-        });
-        let array = primitives::<T>(field.data_type(), values);
-        parser.zero_dates.tally(&parser.job, field, zeros);
+        let mut zeros = 0;
+        let array = self.values::<T>(
+            #[inline(always)]
+            |bytes, at| convert(take_civil(bytes, at)).ok(),
+            |bytes, at| {
+                let civil = take_civil(bytes, at);
+                zeros += u64::from(civil.is_zero());
+                let micros = if civil.is_zero() { parser.zero_dates.stand_in() } else { civil.micros().map(Some) };
+                micros.map(|micros| micros.map(&from_micros)).map_err(|why| (civil.text(), why))
+            },
+        );
+        parser.zero_dates.tally(&parser.job, self.field, zeros);
         array
     }
 
     fn times(&mut self, decimals: usize) -> Result<BinaryArray> {
-        let rows = self.cursors.len();
-        let (mut cells, mut nulls, mut slot) = (Cells::with_capacity(rows, rows * 16), Nulls::new(rows), [0; SLOT]);
-        for (row, micros) in self.each(|bytes, at| Ok(Some(take_time(bytes, at)))).enumerate() {
-            match micros {
-                Some(micros) => {
-                    let length = write_clock(micros, Fraction::Exactly(decimals), &mut slot);
-                    cells.bytes.extend_from_slice(&slot[..length]);
-                }
-                None => nulls.set(row),
-            }
+        let mut times = vec![0; self.cursors.len()];
+        Self::each(self.cursors, &self.valid, |row, at| times[row] = take_time(self.bytes, at));
+        let (mut cells, mut slot) = (Cells::with_capacity(times.len(), times.len() * 16), [0; SLOT]);
+        for micros in times {
+            let length = write_clock(micros, Fraction::Exactly(decimals), &mut slot);
+            cells.bytes.extend_from_slice(&slot[..length]);
             cells.end_cell();
         }
-        cells.finish(nulls.finish())
+        cells.finish(self.nulls())
     }
 
-    fn strings(&mut self) -> Result<BinaryArray> {
-        let (bytes, rows) = (self.bytes, self.cursors.len());
-        let (mut offsets, mut nulls, mut total) = (vec![0; rows + 1], Nulls::new(rows), 0);
-        let lengths = self.each(|bytes, at| Ok(Some(take_string(bytes, at).len())));
-        for (row, (offset, length)) in offsets[1..].iter_mut().zip(lengths).enumerate() {
-            match length {
-                Some(length) => total += length,
-                None => nulls.set(row),
-            }
-            *offset = total as i32;
+    #[inline(never)]
+    fn strings<const WIDTH: usize>(&mut self) -> Result<BinaryArray> {
+        let (bytes, strings, rows) = (self.bytes, &mut *self.strings, self.cursors.len());
+        let (mut offsets, mut total) = (vec![0; rows + 1], 0);
+        let ends = &mut offsets[1..][..rows];
+        Self::each(
+            self.cursors,
+            &self.valid,
+            #[inline(always)]
+            |row, at| {
+                let cell = take_string(bytes, at);
+                let length = cell.end - cell.start;
+                // Only cells that overlap, in a damaged reply, add up to more than the buffer.
+                if total + length <= bytes.len() {
+                    copy_cell::<WIDTH>(bytes, cell, strings, total);
+                    total += length;
+                }
+                ends[row] = total as i32;
+            },
+        );
+        if self.valid.is_some() {
+            ends.iter_mut().fold(0, |last, end| {
+                *end = last.max(*end);
+                *end
+            });
         }
-        if total > bytes.len() {
-            return Err(malformed());
-        }
-        // Each cursor now stands at the end of its cell.
-        let mut values = vec![0; total + WIDE_COPY];
-        for (cursor, span) in self.cursors.iter().zip(offsets.windows(2)) {
-            let end = cursor.at.min(bytes.len());
-            copy_cell(bytes, end - (span[1] - span[0]) as usize..end, &mut values, span[0] as usize);
-        }
-        Ok(byte_array(offsets, values, nulls.finish()))
+        // The spare bytes let the last cells be copied at a fixed width too.
+        Ok(byte_array(offsets, strings[..total + WIDE_COPY].to_vec(), self.nulls()))
     }
 }
 
 #[inline(always)]
 fn take<const N: usize>(bytes: &[u8], at: &mut usize) -> [u8; N] {
-    let value = bytes.get(*at..*at + N).and_then(|cell| cell.try_into().ok());
+    let value = bytes.get(*at..).and_then(<[u8]>::first_chunk).copied();
     *at += N;
     value.unwrap_or([0; N])
 }
@@ -244,15 +308,21 @@ fn take<const N: usize>(bytes: &[u8], at: &mut usize) -> [u8; N] {
 /// The place of a length-prefixed cell; empty if it is not all in the buffer.
 #[inline(always)]
 fn take_string(bytes: &[u8], at: &mut usize) -> Range<usize> {
-    let length = match take(bytes, at) {
-        [short @ ..=0xfb] => usize::from(short),
-        [0xfc] => u16::from_le_bytes(take(bytes, at)).into(),
-        [0xfd] => take::<3>(bytes, at).iter().rev().fold(0, |length, byte| length << 8 | usize::from(*byte)),
-        _ => u64::from_le_bytes(take(bytes, at)).min(u32::MAX.into()) as usize,
+    let (start, length) = match bytes.get(*at) {
+        Some(&short @ ..=0xfb) => (*at + 1, usize::from(short)),
+        _ => long_string(bytes, *at),
     };
-    let start = *at;
-    *at += length;
+    *at = start + length;
     if *at <= bytes.len() { start..*at } else { 0..0 }
+}
+
+fn long_string(bytes: &[u8], mut at: usize) -> (usize, usize) {
+    let length = match take(bytes, &mut at) {
+        [0xfc] => u16::from_le_bytes(take(bytes, &mut at)).into(),
+        [0xfd] => take::<3>(bytes, &mut at).iter().rev().fold(0, |length, byte| length << 8 | usize::from(*byte)),
+        _ => u64::from_le_bytes(take(bytes, &mut at)).min(u32::MAX.into()) as usize,
+    };
+    (at, length)
 }
 
 /// The server leaves out trailing parts that are zero.

@@ -119,6 +119,14 @@ impl Key {
 
     /// The rows from `from` up to but not including `to`.
     pub fn between(&self, from: Option<&Point>, to: Option<&Point>) -> Vec<String> {
+        // The server tests each row against the range, and one test costs it less than two.
+        let integer = |point: Option<&Point>| match point?.as_slice() {
+            [Some(literal)] if self.0[0].is_integer() => literal.parse::<i128>().ok(),
+            _ => None,
+        };
+        if let (Some(least), Some(end)) = (integer(from), integer(to)) {
+            return vec![format!("{} BETWEEN {least} AND {}", self.0[0].expression, end - 1)];
+        }
         [from.map(|point| self.compare(point, ">", ">=")), to.map(|point| self.compare(point, "<", "<"))]
             .into_iter()
             .flatten()

@@ -44,10 +44,14 @@ const UNREPEATABLE: [&str; 5] = ["LIMIT", "RAND", "UUID", "SYSDATE", "@"];
 pub struct Scan {
     select_list: String,
     from: String,
+    /// The quoted name of the index to read along, so that no wide range is answered by a full scan.
+    index: Option<String>,
     filters: Vec<String>,
     /// Whether the filters narrow the index's range, and so belong in probes of that index.
     filters_use_index: bool,
     order: Option<String>,
+    /// Whether one snapshot gives a chunk's rows in the same order every time.
+    pub is_repeatable: bool,
     /// A query to send exactly as it is, when it is read whole.
     verbatim: Option<String>,
 }
@@ -60,15 +64,20 @@ impl Scan {
     }
 
     pub fn probe(&self, select_list: &str, range: &[String], always_filter: bool) -> String {
+        self.statement(select_list, "FORCE", range, always_filter)
+    }
+
+    /// MySQL does not look into an index that is forced, and then estimates every range at one row.
+    pub fn explain(&self, range: &[String]) -> String {
+        format!("EXPLAIN FORMAT=TRADITIONAL {}", self.statement("1", "USE", range, false))
+    }
+
+    fn statement(&self, select_list: &str, verb: &str, range: &[String], always_filter: bool) -> String {
         let filters = self.filters.iter().filter(|_| always_filter || self.filters_use_index);
         let conditions: Vec<&str> = filters.chain(range).map(String::as_str).collect();
         let keyword = if conditions.is_empty() { "" } else { " WHERE " };
-        format!("SELECT {select_list} FROM {}{keyword}{}", self.from, conditions.join(" AND "))
-    }
-
-    /// Whether one snapshot gives a chunk's rows in the same order every time.
-    pub fn is_repeatable(&self) -> bool {
-        self.order.is_some()
+        let hint = self.index.as_ref().map(|index| format!(" {verb} INDEX ({index})")).unwrap_or_default();
+        format!("SELECT {select_list} FROM {}{hint}{keyword}{}", self.from, conditions.join(" AND "))
     }
 }
 
@@ -186,18 +195,19 @@ impl Relation {
             table: Some(Table { status, columns: all, index, is_small, is_costly: plan.len() > 1 }),
         };
         if has_key && chosen == Some(0) {
-            relation.force_index();
+            relation.read_in_key_order();
         }
         Ok(relation)
     }
 
-    /// Keeps the optimizer from answering a wide range by a full scan, and a key's order by a sort.
-    fn force_index(&mut self) {
-        let Some(Table { status, index: Some(index), .. }) = &self.table else { return };
-        self.scan.from = format!("{} FORCE INDEX ({})", status.table.sql(), quote(&index.name));
+    /// InnoDB keeps rows in their key's order, so a scan along the key needs no ORDER BY, which costs the server 2%.
+    /// A small table gets one all the same, for the sake of partitions and other engines.
+    fn read_in_key_order(&mut self) {
+        let Some(Table { index: Some(key), is_small, .. }) = &self.table else { return };
         let direction = |is_descending| if is_descending { " DESC" } else { "" };
-        let order = index.parts.iter().map(|part| format!("{}{}", quote(&part.column), direction(part.is_descending)));
-        self.scan.order = index.identifies_rows().then(|| order.collect::<Vec<_>>().join(", "));
+        let order = key.parts.iter().map(|part| format!("{}{}", quote(&part.column), direction(part.is_descending)));
+        self.scan.order = (*is_small && key.identifies_rows()).then(|| order.collect::<Vec<_>>().join(", "));
+        (self.scan.index, self.scan.is_repeatable) = (Some(quote(&key.name)), true);
     }
 
     fn query(connection: &mut Connection, typed: &str, selection: &Selection) -> Result<Self> {
@@ -281,7 +291,7 @@ impl Relation {
             });
             let (indexed, name) = (Key(indexed.map(KeyPart::on_index).collect()), quote(&index.name));
             if !indexed.0.is_empty() {
-                self.force_index();
+                self.scan.index = Some(name.clone());
                 let splitter = Splitter::along_index(
                     self.scan.clone(),
                     indexed,

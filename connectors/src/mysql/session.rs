@@ -7,7 +7,7 @@ use ladle_engine::{Emit, Job, Result};
 
 use super::columns::Layout;
 use super::connection::Connection;
-use super::decode::decode;
+use super::decode::Decoder;
 use super::options::Options;
 use super::wire::malformed;
 
@@ -104,7 +104,8 @@ impl Session for Connection {
     }
 
     fn read(&mut self, sql: &str, layout: &Layout, emit: Emit<'_>, _: &dyn Fn()) -> Result<()> {
-        self.read_packets(sql, |columns, bytes, rows| emit(decode(columns, bytes, rows, layout)?))
+        let mut decoder = Decoder::default();
+        self.read_packets(sql, |columns, bytes, rows| emit(decoder.decode(columns, bytes, rows, layout)?))
     }
 
     fn socket(&self) -> Option<TcpStream> {

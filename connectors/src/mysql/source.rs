@@ -56,7 +56,7 @@ impl MySqlSource {
         let choices = Choices {
             options: &options,
             mappings: &read.mappings,
-            dump_spelling: read.dump_spelling,
+            spelling: read.spelling,
             reads_text: reader.reads_text,
             session_is_utc,
             key: &relation.key_names,
@@ -170,7 +170,7 @@ impl Source for MySqlSource {
                 session.query("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED").map(drop)
             })?;
         }
-        let can_resume = consistency == Consistency::Snapshot && relation.scan.is_repeatable();
+        let can_resume = consistency == Consistency::Snapshot && relation.scan.is_repeatable;
         let mut splitter = splitter.unwrap_or_else(|| Splitter::whole(relation.scan));
         // Each connection starts with a chunk of its own, so that a slow start leaves no part empty.
         let firsts = sessions

@@ -132,7 +132,7 @@ impl Splitter {
     }
 
     fn estimate(&self, range: &[String], query: Query<'_>) -> Result<u64> {
-        let plan = query(&format!("EXPLAIN FORMAT=TRADITIONAL {}", self.scan.probe("1", range, false)))?;
+        let plan = query(&self.scan.explain(range))?;
         // The `rows` column stands before `filtered`, which MariaDB lacks, and `Extra`.
         let rows = plan.first().and_then(|step| step.get(if step.len() > 10 { 9 } else { 8 })?.as_ref()?.parse().ok());
         Ok(rows.unwrap_or(0))

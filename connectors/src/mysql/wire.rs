@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::ops::Range;
+use std::time::Duration;
 
 use ladle_engine::{Error, ErrorKind, Result};
 use mysql_common::constants::CapabilityFlags;
@@ -11,7 +12,9 @@ use mysql_common::packets::ErrPacket;
 use mysql_common::proto::MyDeserialize;
 
 /// Rows are decoded a buffer at a time; at this size they and their columns stay in the CPU's cache.
-const BUFFER_BYTES: usize = 256 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
+/// The server sends 16 KB at a time, and waking for each costs both sides more than letting some gather.
+const GATHERING_TIME: Duration = Duration::from_millis(1);
 const HEADER: usize = 4;
 /// A payload of this length is continued by the next packet.
 const FULL_PAYLOAD: usize = 0xff_ffff;
@@ -31,6 +34,10 @@ pub struct Wire {
     /// What has been received and not yet taken.
     unread: Range<usize>,
     sequence: u8,
+    /// TLS hands over a record at a time, so there a short read does not mean that the socket is empty.
+    may_gather: bool,
+    /// Whether the last read emptied the socket.
+    has_caught_up: bool,
 }
 
 pub fn lost(cause: io::Error) -> Error {
@@ -82,6 +89,8 @@ impl Wire {
             buffer: vec![0; BUFFER_BYTES],
             unread: 0..0,
             sequence: 0,
+            may_gather: true,
+            has_caught_up: false,
         })
     }
 
@@ -89,7 +98,7 @@ impl Wire {
     pub fn switch_to(&mut self, stream: impl Stream + 'static) {
         // Bytes that came before the handshake are not vouched for by it.
         self.unread = 0..0;
-        self.stream = Box::new(stream);
+        (self.stream, self.may_gather) = (Box::new(stream), false);
     }
 
     pub fn send_command(&mut self, command: u8, argument: &[u8]) -> Result<()> {
@@ -133,7 +142,11 @@ impl Wire {
                 }
                 self.make_room()?;
             }
+            if self.has_caught_up && has_rows {
+                std::thread::sleep(GATHERING_TIME);
+            }
             self.fill()?;
+            self.has_caught_up = self.may_gather && self.unread.end < self.buffer.len();
         }
     }
 
@@ -180,7 +193,7 @@ impl Wire {
         if self.unread.start > 0 {
             self.buffer.copy_within(self.unread.clone(), 0);
             self.unread = 0..length;
-            if self.buffer.len() > 64 * BUFFER_BYTES && length <= BUFFER_BYTES {
+            if self.buffer.len() > 128 * BUFFER_BYTES && length <= BUFFER_BYTES {
                 self.buffer.truncate(BUFFER_BYTES);
                 self.buffer.shrink_to_fit();
             }

@@ -78,6 +78,7 @@ impl Staging {
         sweep(&beside);
         let exists = if_exists.admit(target)?;
         if exists {
+            let _turn = target.storage.exclude_others(&target.path);
             let finished = finish_pending(target)?;
             sweep(&inside);
             if let Some(plan) = finished.filter(|plan| run_id::is_alive(&plan.run) != Some(true)) {
@@ -122,6 +123,7 @@ impl Staging {
                 Ok(()) => return target.parent().sync_directory().map_err(failed),
             }
         }
+        let _turn = target.storage.exclude_others(&target.path);
         self.file(OLD).make_directory(false).map_err(failed)?;
         for _ in 0..MOST_ATTEMPTS {
             self.file(READY)

@@ -1,21 +1,18 @@
 //! The local file system.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::num::NonZeroU64;
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rustix::fs::{Advice, CWD, RenameFlags};
+use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
+use super::disk_output::DiskOutput;
 use super::{Entry, Storage};
 use crate::formats::{Input, Output};
-
-/// Writing to the disk starts this often, so that little is left to wait for when the file closes.
-const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 pub struct Local;
 
@@ -42,7 +39,7 @@ impl Storage for Local {
     }
 
     fn create(&self, path: &str) -> io::Result<Box<dyn Output>> {
-        Ok(Box::new(LocalOutput { file: File::create_new(path)?, written: 0, written_back: 0 }))
+        Ok(Box::new(DiskOutput::new(File::create_new(path)?)))
     }
 
     fn make_directory(&self, path: &str, with_parents: bool) -> io::Result<()> {
@@ -68,6 +65,11 @@ impl Storage for Local {
     fn sync_directory(&self, path: &str) -> io::Result<()> {
         File::open(path)?.sync_all()
     }
+
+    /// The kernel drops the lock with the process. A file system without locks is left to the commit's own checks.
+    fn exclude_others(&self, directory: &str) -> Option<File> {
+        File::open(directory).ok().filter(|directory| directory.lock().is_ok())
+    }
 }
 
 struct LocalInput {
@@ -84,35 +86,5 @@ impl Input for LocalInput {
         let mut bytes = vec![0; length];
         self.file.read_exact_at(&mut bytes, offset)?;
         Ok(bytes.into())
-    }
-}
-
-struct LocalOutput {
-    file: File,
-    written: u64,
-    written_back: u64,
-}
-
-impl Write for LocalOutput {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let length = self.file.write(bytes)?;
-        self.written += length as u64;
-        if self.written - self.written_back >= WRITE_BACK_BYTES {
-            // Only a hint. The range reaches back, so that pages written out since the last one leave the cache.
-            let start = self.written_back.saturating_sub(4 * WRITE_BACK_BYTES);
-            let _ = rustix::fs::fadvise(&self.file, start, NonZeroU64::new(self.written - start), Advice::DontNeed);
-            self.written_back = self.written;
-        }
-        Ok(length)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Output for LocalOutput {
-    fn close(self: Box<Self>) -> io::Result<()> {
-        if self.written > 0 { self.file.sync_data() } else { Ok(()) }
     }
 }

@@ -2,6 +2,7 @@
 
 mod commit;
 mod configuration;
+mod disk_output;
 mod hdfs;
 mod local;
 mod location;
@@ -47,4 +48,10 @@ trait Storage: Send + Sync {
 
     /// Makes the changes to a directory's entries survive a power cut.
     fn sync_directory(&self, path: &str) -> io::Result<()>;
+
+    /// Keeps other runs from committing to a directory while the result lives. The commit needs this only where a
+    /// path can be looked up first and acted on later, as on a local disk.
+    fn exclude_others(&self, _directory: &str) -> Option<std::fs::File> {
+        None
+    }
 }

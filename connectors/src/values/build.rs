@@ -78,18 +78,20 @@ pub fn primitives<T: ArrowPrimitiveType>(
     Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(data_type.clone()))
 }
 
-/// A copy of this fixed size is two instructions, where `memcpy` is a call and a branch on the length.
-pub const WIDE_COPY: usize = 32;
+/// A copy of this fixed size is a few instructions, where `memcpy` is a call and a branch on the length.
+pub const WIDE_COPY: usize = 48;
+/// The same for columns of short cells.
+pub const NARROW_COPY: usize = 16;
 
-/// Copies `source[range]` to `target[at..]`, and may overwrite up to [`WIDE_COPY`] bytes after it.
+/// Copies `source[range]` to `target[at..]`, and may overwrite up to `WIDTH` bytes from there.
 #[inline(always)]
-pub fn copy_cell(source: &[u8], range: Range<usize>, target: &mut [u8], at: usize) {
+pub fn copy_cell<const WIDTH: usize>(source: &[u8], range: Range<usize>, target: &mut [u8], at: usize) {
     let length = range.end - range.start;
-    if length <= WIDE_COPY
-        && let Some(from) = source.get(range.start..range.start + WIDE_COPY)
-        && let Some(to) = target.get_mut(at..at + WIDE_COPY)
+    if length <= WIDTH
+        && let Some(from) = source.get(range.start..).and_then(<[u8]>::first_chunk::<WIDTH>)
+        && let Some(to) = target.get_mut(at..).and_then(<[u8]>::first_chunk_mut)
     {
-        to.copy_from_slice(from);
+        *to = *from;
     } else {
         target[at..at + length].copy_from_slice(&source[range]);
     }
@@ -121,14 +123,31 @@ impl Cells {
     }
 }
 
+/// Arrow's own checks stop at the first fault, which keeps them from being vectorized. These do not.
+#[allow(unsafe_code)]
 pub fn byte_array(offsets: Vec<i32>, bytes: Vec<u8>, nulls: Option<NullBuffer>) -> BinaryArray {
-    BinaryArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)
+    let rises = offsets.iter().zip(&offsets[1..]).fold(offsets[0] >= 0, |rises, (start, end)| rises & (start <= end));
+    assert!(rises, "cell offsets must not fall");
+    // SAFETY: the offsets were just found to be present, not negative, and never falling.
+    let offsets = unsafe { OffsetBuffer::new_unchecked(offsets.into()) };
+    BinaryArray::new(offsets, bytes.into(), nulls)
+}
+
+/// The part of the value buffer that a possibly sliced array refers to.
+pub fn used_bytes(cells: &BinaryArray) -> &[u8] {
+    let offsets = cells.value_offsets();
+    &cells.value_data()[offsets[0] as usize..offsets[cells.len()] as usize]
 }
 
 /// The same bytes as a column of text.
+#[allow(unsafe_code)]
 pub fn utf8(cells: BinaryArray, field: &Field, faults: &mut Faults) -> ArrayRef {
-    if let Ok(text) = StringArray::try_from_binary(cells.clone()) {
-        return Arc::new(text);
+    let (bytes, offsets) = (used_bytes(&cells), cells.value_offsets());
+    let cuts_cleanly = |text: &str| offsets.iter().all(|offset| text.is_char_boundary((offset - offsets[0]) as usize));
+    if bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok_and(cuts_cleanly) {
+        let (offsets, bytes, nulls) = cells.into_parts();
+        // SAFETY: the parts are those of a valid binary array, and every cell was just found to be UTF-8.
+        return Arc::new(unsafe { StringArray::new_unchecked(offsets, bytes, nulls) });
     }
     let checked = cells.iter().enumerate().map(|(row, cell)| {
         let cell = cell?;
@@ -140,5 +159,7 @@ pub fn utf8(cells: BinaryArray, field: &Field, faults: &mut Faults) -> ArrayRef 
 /// The bytes of a text or binary column.
 pub fn as_bytes(array: &dyn Array) -> Option<BinaryArray> {
     let text = array.as_any().downcast_ref::<StringArray>();
-    text.map(|text| text.clone().into()).or_else(|| array.as_any().downcast_ref::<BinaryArray>().cloned())
+    let bytes =
+        |text: &StringArray| BinaryArray::new(text.offsets().clone(), text.values().clone(), text.nulls().cloned());
+    text.map(bytes).or_else(|| array.as_any().downcast_ref::<BinaryArray>().cloned())
 }

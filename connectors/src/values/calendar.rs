@@ -1,5 +1,7 @@
 //! Dates and times as MySQL knows them, zero dates included, and their text.
 
+use std::sync::LazyLock;
+
 use arrow_schema::Field;
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
@@ -15,6 +17,23 @@ pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 pub const DAY_RANGE: std::ops::RangeInclusive<i32> = -719_162..=2_932_896;
 /// Days from 0000-03-01, where the leap-day arithmetic starts, to 1970-01-01.
 const EPOCH_SHIFT: i32 = 719_468;
+
+/// The day on which each of the years 1 to 10000 starts. Tables, since dates are among the commonest cells.
+static YEAR_STARTS: [i32; 10_000] = {
+    let (mut starts, mut past) = ([0; 10_000], 0);
+    while past < 10_000 {
+        starts[past as usize] = *DAY_RANGE.start() + past * 365 + past / 4 - past / 100 + past / 400;
+        past += 1;
+    }
+    starts
+};
+const MONTH_STARTS: [[i32; 13]; 2] = [
+    [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365],
+    [0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335, 366],
+];
+/// The text of every date from 1970 to 2059.
+static COMMON_DATES: LazyLock<Vec<[u8; 10]>> =
+    LazyLock::new(|| (0..32_872).map(|days| Civil::from_days(days).date_text()).collect());
 
 const NOT_A_DATE: Why = "is not a calendar date";
 const NOT_ISO: Why = "is not written as yyyy-mm-dd or yyyy-mm-dd hh:mm:ss";
@@ -107,18 +126,18 @@ impl Civil {
     /// Days since 1970.
     #[inline(always)]
     pub fn days(self) -> Result<i32, Why> {
-        const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-        let length = LENGTHS.get(usize::from(self.month)).copied().unwrap_or(0);
-        if (self.day.wrapping_sub(1) >= length || self.year.wrapping_sub(1) >= 9999) && !self.is_leap_day() {
+        let Some(&[start, next]) =
+            YEAR_STARTS.get(usize::from(self.year).wrapping_sub(1)..).and_then(<[i32]>::first_chunk)
+        else {
             return Err(NOT_A_DATE);
+        };
+        let months = &MONTH_STARTS[usize::from(next - start == 366)];
+        match months.get(usize::from(self.month).wrapping_sub(1)..).and_then(<[i32]>::first_chunk) {
+            Some(&[first, end]) if u32::from(self.day).wrapping_sub(1) < (end - first) as u32 => {
+                Ok(start + first + i32::from(self.day) - 1)
+            }
+            _ => Err(NOT_A_DATE),
         }
-        let (year, day_of_year) = self.march_year();
-        Ok((year * 365 + year / 4 - year / 100 + year / 400 + day_of_year) as i32 - EPOCH_SHIFT)
-    }
-
-    fn is_leap_day(self) -> bool {
-        let leap = self.year.is_multiple_of(4) && (!self.year.is_multiple_of(100) || self.year.is_multiple_of(400));
-        leap && (1..=9999).contains(&self.year) && (self.month, self.day) == (2, 29)
     }
 
     /// Microseconds since 1970 on the same wall clock.
@@ -148,16 +167,15 @@ impl Civil {
     }
 
     #[inline(always)]
-    pub fn write_date(self, out: &mut Slot) -> usize {
+    fn date_text(self) -> [u8; 10] {
         let number = u64::from(self.year) * 10_000 + u64::from(self.month) * 100 + u64::from(self.day);
         let [y1, y2, y3, y4, m1, m2, d1, d2] = digits::eight(number);
-        out[..10].copy_from_slice(&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2]);
-        10
+        [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2]
     }
 
     #[inline(always)]
     pub fn write(self, fraction: Fraction, out: &mut Slot) -> usize {
-        self.write_date(out);
+        out[..10].copy_from_slice(&self.date_text());
         out[10] = b' ';
         11 + write_clock(self.micros_of_day, fraction, &mut out[11..])
     }
@@ -165,12 +183,35 @@ impl Civil {
     /// For messages.
     pub fn text(self) -> Vec<u8> {
         let mut out = [0; SLOT];
-        let length = if self.micros_of_day == 0 {
-            self.write_date(&mut out)
-        } else {
-            self.write(Fraction::AtLeast(0), &mut out)
-        };
-        out[..length].to_vec()
+        let length = self.write(Fraction::AtLeast(0), &mut out);
+        out[..if self.micros_of_day == 0 { 10 } else { length }].to_vec()
+    }
+}
+
+/// Writes days since 1970 as `yyyy-mm-dd`.
+#[derive(Clone, Copy)]
+pub struct DateWriter(&'static [[u8; 10]]);
+
+impl DateWriter {
+    pub fn new() -> Self {
+        Self(&COMMON_DATES)
+    }
+
+    #[inline(always)]
+    pub fn write(self, days: i64, out: &mut Slot) -> Result<usize, Why> {
+        match self.0.get(days as usize) {
+            Some(text) => out[..10].copy_from_slice(text),
+            None => out[..10].copy_from_slice(&Civil::from_micros(days.saturating_mul(MICROS_PER_DAY))?.date_text()),
+        }
+        Ok(10)
+    }
+
+    /// Writes microseconds since 1970 as a date and a time of day.
+    #[inline(always)]
+    pub fn write_with_time(self, micros: i64, fraction: Fraction, out: &mut Slot) -> Result<usize, Why> {
+        self.write(micros.div_euclid(MICROS_PER_DAY), out)?;
+        out[10] = b' ';
+        Ok(11 + write_clock(micros.rem_euclid(MICROS_PER_DAY), fraction, &mut out[11..]))
     }
 }
 

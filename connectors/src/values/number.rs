@@ -1,6 +1,7 @@
 //! Numbers to and from text, with no digit lost.
 
 use std::fmt::LowerExp;
+use std::ops::Range;
 use std::str::FromStr;
 
 use super::Spelling;
@@ -79,38 +80,47 @@ pub fn parse_scaled(text: &[u8], scale: i8) -> Result<i128, Why> {
     Ok(if number.negative { -value } else { value })
 }
 
-/// [`parse_scaled`] for `bytes[start..end]`, without a branch per digit where the text is short and has exactly
-/// `scale` decimals, as databases write it.
-#[inline(always)]
-pub fn parse_scaled_in(bytes: &[u8], start: usize, end: usize, scale: i8) -> Result<i128, Why> {
-    match parse_short(bytes, start, end, scale as usize) {
-        Some(value) => Ok(value.into()),
-        None => parse_scaled(&bytes[start..end], scale),
-    }
+/// Reads numbers as databases write them, short and with exactly their scale's decimals, with no branch per digit.
+#[derive(Clone, Copy)]
+pub struct ShortDecimals {
+    scale: usize,
+    /// In the text's last 16 bytes: those after the point, or all where there is no point.
+    unmoved: u128,
 }
 
-#[inline(always)]
-fn parse_short(bytes: &[u8], start: usize, end: usize, scale: usize) -> Option<i64> {
-    const ZEROS: u128 = u128::from_le_bytes([b'0'; 16]);
-    let window: &[u8; 16] = bytes.get(..end)?.last_chunk()?;
-    let negative = *bytes.get(start)? == b'-';
-    let mut length = (end - start).checked_sub(usize::from(negative))?;
-    if length > 16 || length <= scale {
-        return None;
+impl ShortDecimals {
+    /// The last `n` of 16 bytes.
+    const TAILS: [u128; 17] = {
+        let (mut tails, mut length) = ([0; 17], 1);
+        while length <= 16 {
+            tails[length] = u128::MAX << (128 - length * 8);
+            length += 1;
+        }
+        tails
+    };
+
+    pub fn new(scale: i8) -> Self {
+        let scale = (scale as u8 as usize).min(16);
+        Self { scale, unmoved: if scale == 0 { u128::MAX } else { Self::TAILS[scale] } }
     }
-    let mut word = u128::from_le_bytes(*window);
-    if scale > 0 {
-        if window[15 - scale] != b'.' {
+
+    /// What [`parse_scaled`] gives for `bytes[cell]`, or `None` to leave it to that.
+    #[inline(always)]
+    pub fn parse(self, bytes: &[u8], cell: Range<usize>) -> Option<i64> {
+        const ZEROS: u128 = u128::from_le_bytes([b'0'; 16]);
+        let window: &[u8; 16] = bytes.get(..cell.end)?.last_chunk()?;
+        let negative = *bytes.get(cell.start)? == b'-';
+        let length = (cell.end - cell.start).wrapping_sub(usize::from(negative));
+        if length > 16 || length <= self.scale || (self.scale > 0 && window[(15 - self.scale) & 15] != b'.') {
             return None;
         }
-        let fraction = u128::MAX << (128 - scale * 8);
-        word = word & fraction | (word << 8) & !fraction;
-        length -= 1;
+        let word = u128::from_le_bytes(*window);
+        let own = Self::TAILS[length - usize::from(self.scale > 0)];
+        let word = (word & self.unmoved | (word << 8) & !self.unmoved) & own | ZEROS & !own;
+        let high = if word as u64 == ZEROS as u64 { 0 } else { digits::read_eight(word as u64)? };
+        let value = (high * EIGHT_DIGITS + digits::read_eight((word >> 64) as u64)?) as i64;
+        Some(if negative { -value } else { value })
     }
-    let own = u128::MAX << (128 - length * 8);
-    word = word & own | ZEROS & !own;
-    let value = (digits::read_eight(word as u64)? * EIGHT_DIGITS + digits::read_eight((word >> 64) as u64)?) as i64;
-    Some(if negative { -value } else { value })
 }
 
 pub trait Float: Copy + FromStr + LowerExp + Into<f64> + zmij::Float {
@@ -143,6 +153,8 @@ pub fn parse_float<F: Float>(text: &[u8]) -> Result<F, Why> {
     if survives { Ok(value) } else { Err(WOULD_ROUND) }
 }
 
+/// A sign, `0.` and 38 decimals.
+pub const LONGEST_SPELLING: usize = 41;
 /// Room for any spelled number or time, and for the bytes that its writer overwrites after it.
 pub const SLOT: usize = 64;
 pub type Slot = [u8; SLOT];
@@ -249,7 +261,13 @@ mod tests {
             let text = spelled(|out| write_scaled(value, scale, out));
             assert_eq!(text, expected.trim_end_matches('.'));
             let line = format!("9.99999999999999{text}");
-            assert_eq!(parse_scaled_in(line.as_bytes(), 16, line.len(), scale as i8), Ok(value), "{text}");
+            let short = ShortDecimals::new(scale as i8).parse(line.as_bytes(), 16..line.len());
+            assert_eq!(
+                short.map(i128::from),
+                Some(value).filter(|_| text.trim_start_matches('-').len() <= 16),
+                "{text}"
+            );
+            assert_eq!(parse_scaled(text.as_bytes(), scale as i8), Ok(value));
         }
     }
 
@@ -259,7 +277,8 @@ mod tests {
         for _ in 0..100_000 {
             let line: Vec<u8> = (0..random.usize(16..24)).map(|_| *random.choice(b"00129.-+e ").unwrap()).collect();
             let scale = random.i8(0..3);
-            assert_eq!(parse_scaled_in(&line, 16, line.len(), scale), parse_scaled(&line[16..], scale));
+            let short = ShortDecimals::new(scale).parse(&line, 16..line.len());
+            assert!(short.is_none_or(|value| parse_scaled(&line[16..], scale) == Ok(value.into())));
         }
     }
 

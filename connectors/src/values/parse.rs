@@ -11,7 +11,7 @@ use ladle_engine::{Error, Job, Result};
 use super::ZeroDates;
 use super::build::{Faults, Why, primitives, utf8};
 use super::calendar::{self, Civil, MICROS_PER_DAY, MICROS_PER_SECOND};
-use super::number::{Float, OUT_OF_RANGE, parse_float, parse_scaled_in};
+use super::number::{Float, OUT_OF_RANGE, ShortDecimals, parse_float, parse_scaled};
 
 #[derive(Clone)]
 pub struct Parser {
@@ -115,9 +115,11 @@ impl Column<'_> {
 
     fn scaled<T: ArrowPrimitiveType>(&mut self, scale: i8, narrow: impl Fn(i128) -> Option<T::Native>) -> ArrayRef {
         let (data_type, bytes, offsets) = (self.field.data_type(), self.cells.value_data(), self.cells.value_offsets());
+        let short = ShortDecimals::new(scale);
         let values = self.each(|text, row| {
-            let value = parse_scaled_in(bytes, offsets[row] as usize, offsets[row + 1] as usize, scale)
-                .or_else(|_| parse_scaled_in(text, 0, text.len(), scale))
+            let value = short
+                .parse(bytes, offsets[row] as usize..offsets[row + 1] as usize)
+                .map_or_else(|| parse_scaled(text, scale), |value| Ok(value.into()))
                 .or_else(|why| parse_boolean(text).filter(|_| scale == 0).map(i128::from).ok_or(why))?;
             narrow(value).map(Some).ok_or(OUT_OF_RANGE)
         });

@@ -1,14 +1,17 @@
 //! A column of any type as a column of text.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType, BinaryArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray};
 use arrow_schema::{DataType, Field, TimeUnit};
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Remedy, Result, SqlType};
 
-use super::build::{Cells, Why, as_bytes, byte_array};
-use super::calendar::{self, Civil, Fraction, MICROS_PER_DAY, MICROS_PER_SECOND};
+use super::build::{Cells, Why, as_bytes, byte_array, used_bytes};
+use super::calendar::{self, DateWriter, Fraction, MICROS_PER_SECOND};
 use super::number::{SLOT, Slot, write_bytes, write_float, write_scaled};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,57 +28,102 @@ pub struct Speller {
     pub zone: TimeZone,
 }
 
+/// Where the spelled values of a column go.
+pub trait Page {
+    /// Takes the values of the rows from `first` on. An error names the row.
+    fn put<T>(
+        &mut self,
+        first: usize,
+        values: impl Iterator<Item = T>,
+        write: impl Fn(T, &mut Slot) -> Result<usize, Why>,
+    ) -> Result<(), (usize, Why)>;
+}
+
 impl Speller {
     /// Text and binary columns come back as they are.
     pub fn spell(&self, array: &dyn Array, field: &Field) -> Result<BinaryArray> {
-        let java = self.spelling == Spelling::Java;
-        let fraction = Fraction::AtLeast(usize::from(java));
+        if let Some(cells) = as_bytes(array) {
+            let trims = self.spelling == Spelling::Java && SqlType::of(field) == SqlType::Time;
+            return if trims { trim_fractions(&cells) } else { Ok(cells) };
+        }
+        let mut page = ColumnPage { array, offsets: vec![0; array.len() + 1], bytes: vec![0; array.len() * 10 + SLOT] };
+        self.spell_onto(&self.prepare(array, field)?, field, 0..array.len(), &mut page)?;
+        Ok(byte_array(page.offsets, page.bytes, array.nulls().cloned()))
+    }
+
+    /// The column as [`Speller::spell_onto`] takes it.
+    pub fn prepare(&self, array: &dyn Array, field: &Field) -> Result<ArrayRef> {
+        let is_flag = self.spelling == Spelling::Java
+            && *array.data_type() == DataType::Int8
+            && SqlType::of(field) == SqlType::Flag;
+        Ok(if is_flag { Arc::new(flags_as_booleans(array, field)?) } else { array.slice(0, array.len()) })
+    }
+
+    /// Spells some rows of a column that is neither text nor binary.
+    pub fn spell_onto(&self, array: &dyn Array, field: &Field, rows: Range<usize>, page: &mut impl Page) -> Result<()> {
+        fn values<T: ArrowPrimitiveType>(array: &dyn Array, rows: Range<usize>) -> impl Iterator<Item = T::Native> {
+            array.as_primitive::<T>().values()[rows].iter().copied()
+        }
+        #[inline(always)]
+        fn integer(value: impl Into<i128>, out: &mut Slot) -> Result<usize, Why> {
+            Ok(write_scaled(value.into(), 0, out))
+        }
+        let (first, spelling) = (rows.start, self.spelling);
+        let java = spelling == Spelling::Java;
         let spelled = match array.data_type() {
-            DataType::Int8 if java && SqlType::of(field) == SqlType::Flag => {
-                return flags(array, field);
-            }
             DataType::Boolean => {
-                let words: [&[u8]; 2] = if java { [b"false", b"true"] } else { [b"0", b"1"] };
-                let values = array.as_boolean().values();
-                each(array, values.iter(), |value, out| Ok(write_bytes(words[usize::from(value)], out)))
+                let (words, bits) = (
+                    if java { [(b"false", 5), (b"true ", 4)] } else { [(b"0    ", 1), (b"1    ", 1)] },
+                    array.as_boolean(),
+                );
+                page.put(first, rows.map(|row| words[usize::from(bits.value(row))]), |(word, length), out| {
+                    write_bytes(word, out);
+                    Ok(length)
+                })
             }
-            DataType::Int8 => scaled::<Int8Type>(array, 0),
-            DataType::Int16 => scaled::<Int16Type>(array, 0),
-            DataType::Int32 => scaled::<Int32Type>(array, 0),
-            DataType::Int64 => scaled::<Int64Type>(array, 0),
-            DataType::Decimal128(_, scale @ 0..) => scaled::<Decimal128Type>(array, *scale as usize),
-            DataType::Float32 => values::<Float32Type>(array, |value, out| Ok(write_float(value, self.spelling, out))),
-            DataType::Float64 => values::<Float64Type>(array, |value, out| Ok(write_float(value, self.spelling, out))),
-            DataType::Date32 => values::<Date32Type>(array, |days, out| {
-                let civil = match calendar::DAY_RANGE.contains(&days) {
-                    true => Civil::from_days(days),
-                    false => Civil::from_micros(i64::from(days).saturating_mul(MICROS_PER_DAY))?,
-                };
-                Ok(civil.write_date(out))
-            }),
+            DataType::Int8 => page.put(first, values::<Int8Type>(array, rows), integer),
+            DataType::Int16 => page.put(first, values::<Int16Type>(array, rows), integer),
+            DataType::Int32 => page.put(first, values::<Int32Type>(array, rows), integer),
+            DataType::Int64 => page.put(first, values::<Int64Type>(array, rows), integer),
+            &DataType::Decimal128(_, scale @ 0..) => {
+                page.put(first, values::<Decimal128Type>(array, rows), |value, out| {
+                    Ok(write_scaled(value, scale as usize, out))
+                })
+            }
+            DataType::Float32 => {
+                page.put(first, values::<Float32Type>(array, rows), |value, out| Ok(write_float(value, spelling, out)))
+            }
+            DataType::Float64 => {
+                page.put(first, values::<Float64Type>(array, rows), |value, out| Ok(write_float(value, spelling, out)))
+            }
+            DataType::Date32 => {
+                let dates = DateWriter::new();
+                page.put(first, values::<Date32Type>(array, rows), |days, out| dates.write(days.into(), out))
+            }
             DataType::Timestamp(TimeUnit::Microsecond, zone) => {
-                let shifts = zone.is_some() && self.zone != TimeZone::UTC;
-                values::<TimestampMicrosecondType>(array, |micros, out| {
+                let (dates, shifts) = (DateWriter::new(), zone.is_some() && self.zone != TimeZone::UTC);
+                page.put(first, values::<TimestampMicrosecondType>(array, rows), |micros, out| {
                     let wall = if shifts { wall_time(&self.zone, micros) } else { micros };
-                    Ok(Civil::from_micros(wall)?.write(fraction, out))
+                    dates.write_with_time(wall, Fraction::AtLeast(usize::from(java)), out)
                 })
             }
             other => {
-                let cells = as_bytes(array).ok_or_else(|| {
-                    Error::usage(format!("column {} has type {other}, which has no text form", field.name()))
-                })?;
-                let trims = java && SqlType::of(field) == SqlType::Time;
-                return if trims { trim_fractions(&cells) } else { Ok(cells) };
+                return Err(Error::usage(format!("column {} has type {other}, which has no text form", field.name())));
             }
         };
         spelled
             .map_err(|(row, why)| Error::data(format!("column {} holds a value which {why}", field.name())).at_row(row))
     }
 
+    /// Whether the column has instants, and the zone has clocks that may go back.
+    pub fn may_repeat(&self, array: &dyn Array) -> bool {
+        matches!(array.data_type(), DataType::Timestamp(TimeUnit::Microsecond, Some(_)))
+            && self.zone.to_fixed_offset().is_err()
+    }
+
     /// The rows whose instant is the second to show its wall time in the zone, with the offset that tells it apart.
     pub fn repeated_wall_times(&self, array: &dyn Array) -> Vec<(usize, i32)> {
-        let is_instant = matches!(array.data_type(), DataType::Timestamp(TimeUnit::Microsecond, Some(_)));
-        if !is_instant || self.zone.to_fixed_offset().is_ok() {
+        if !self.may_repeat(array) {
             return Vec::new();
         }
         let instants = array.as_primitive::<TimestampMicrosecondType>().iter().enumerate();
@@ -119,12 +167,6 @@ pub fn rewrite(
         rewritten.end_cell();
     }
     rewritten.finish(cells.nulls().cloned())
-}
-
-/// The part of the value buffer that a possibly sliced array refers to.
-pub fn used_bytes(cells: &BinaryArray) -> &[u8] {
-    let offsets = cells.value_offsets();
-    &cells.value_data()[offsets[0] as usize..offsets[cells.len()] as usize]
 }
 
 /// Sqoop's text for binary values: `00 ff 1a`.
@@ -174,48 +216,37 @@ pub fn flags_as_booleans(array: &dyn Array, field: &Field) -> Result<arrow_array
     Ok(arrow_array::BooleanArray::from_unary(numbers, |value| value == 1))
 }
 
-fn flags(array: &dyn Array, field: &Field) -> Result<BinaryArray> {
-    Speller { spelling: Spelling::Java, zone: TimeZone::UTC }.spell(&flags_as_booleans(array, field)?, field)
+/// Makes a column of the spelled values.
+struct ColumnPage<'a> {
+    array: &'a dyn Array,
+    offsets: Vec<i32>,
+    bytes: Vec<u8>,
 }
 
-type Spelled = Result<BinaryArray, (usize, Why)>;
-
-fn scaled<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array, scale: usize) -> Spelled {
-    values::<T>(array, |value, out| Ok(write_scaled(value.into(), scale, out)))
-}
-
-#[inline(always)]
-fn values<T: ArrowPrimitiveType>(
-    array: &dyn Array,
-    write: impl Fn(T::Native, &mut Slot) -> Result<usize, Why>,
-) -> Spelled {
-    each(array, array.as_primitive::<T>().values().iter().copied(), write)
-}
-
-/// Spells the value under each NULL too, which is cheaper than asking. The bytes end with spare room, so that
-/// cells can be copied out at a fixed width.
-#[inline(always)]
-fn each<T>(
-    array: &dyn Array,
-    values: impl Iterator<Item = T>,
-    write: impl Fn(T, &mut Slot) -> Result<usize, Why>,
-) -> Spelled {
-    let mut offsets = vec![0; array.len() + 1];
-    let mut bytes = vec![0; array.len() * 10 + SLOT];
-    let mut end = 0;
-    for (row, (offset, value)) in offsets[1..].iter_mut().zip(values).enumerate() {
-        let slot = loop {
-            match bytes.get_mut(end..).and_then(<[u8]>::first_chunk_mut) {
-                Some(slot) => break slot,
-                None => bytes.resize(bytes.len() * 2, 0),
+impl Page for ColumnPage<'_> {
+    /// Spells the value under each NULL too, which is cheaper than asking.
+    #[inline(never)]
+    fn put<T>(
+        &mut self,
+        _: usize,
+        values: impl Iterator<Item = T>,
+        write: impl Fn(T, &mut Slot) -> Result<usize, Why>,
+    ) -> Result<(), (usize, Why)> {
+        let mut end = 0;
+        for (row, (offset, value)) in self.offsets[1..].iter_mut().zip(values).enumerate() {
+            let slot = loop {
+                match self.bytes.get_mut(end..).and_then(<[u8]>::first_chunk_mut) {
+                    Some(slot) => break slot,
+                    None => self.bytes.resize(self.bytes.len() * 2, 0),
+                }
+            };
+            match write(value, slot) {
+                Ok(length) => end += length,
+                Err(why) if self.array.is_valid(row) => return Err((row, why)),
+                Err(_) => {}
             }
-        };
-        match write(value, slot) {
-            Ok(length) => end += length,
-            Err(why) if array.is_valid(row) => return Err((row, why)),
-            Err(_) => {}
+            *offset = end as i32;
         }
-        *offset = end as i32;
+        Ok(())
     }
-    Ok(byte_array(offsets, bytes, array.nulls().cloned()))
 }

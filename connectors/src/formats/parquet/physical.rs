@@ -132,7 +132,7 @@ impl<'a> Values<'a> {
                     let length = range.len();
                     out[end..end + 4].copy_from_slice(&(length as u32).to_le_bytes());
                     bounds.add_bytes(&bytes[range.clone()]);
-                    copy_cell(bytes, range, out, end + 4);
+                    copy_cell::<WIDE_COPY>(bytes, range, out, end + 4);
                     end += 4 + length;
                 }
                 out.truncate(end);

@@ -1,18 +1,17 @@
-//! Batches to delimited text: each column is spelled and protected on its own, then the columns are woven into lines.
-
-use std::io::Write;
+//! Batches to delimited text: deciding how each column is spelled and protected.
 
 use arrow_array::{Array, BinaryArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Job, PartWriter, Remedy, Result, SqlType, Tally};
 
+use super::loom::{Cells, Loom, Strand};
 use super::protect::{Mode, Protector};
 use super::{Dialect, NullTokens};
 use crate::formats::{Output, write_failed};
 use crate::values::Spelling;
-use crate::values::build::{WIDE_COPY, copy_cell};
-use crate::values::spell::{Speller, append_offsets, rewrite, spaced_hex, used_bytes};
+use crate::values::build::used_bytes;
+use crate::values::spell::{Speller, append_offsets, rewrite, spaced_hex};
 
 /// Every character that a number, a time, a boolean or hex can be spelled with.
 const SPELLED_ALPHABET: &str = "0123456789+-.: abcdefilnrstuyEIN";
@@ -50,7 +49,7 @@ impl TextFormat {
             columns: columns.collect(),
             speller: Speller { spelling: self.spelling, zone: zone.clone() },
             hive_delimiters: self.hive_delimiters.clone(),
-            lines: Vec::new(),
+            loom: Loom::default(),
             output,
             job: job.clone(),
         })
@@ -67,8 +66,7 @@ impl TextFormat {
         let is_dump = self.spelling == Spelling::MySql;
         let default_token = if is_dump { "NULL" } else { "null" };
         let chosen_token = self.nulls.chosen_for(field);
-        let mut delimiter = [0; 4];
-        let delimiter_length = if is_last { dialect.line } else { dialect.field }.encode_utf8(&mut delimiter).len();
+        let delimiter = if is_last { dialect.line } else { dialect.field };
         let name = field.name().clone();
         let mut protector = Protector { name, dialect, mode, reserved: None, is_last, as_dump_literal: false };
 
@@ -84,7 +82,7 @@ impl TextFormat {
         let needs_protection = sql_type.is_string()
             || protector.changes_every_value()
             || protector.specials().any(|special| SPELLED_ALPHABET.contains(special));
-        Column { protector, needs_protection, null, delimiter, delimiter_length }
+        Column { protector, needs_protection, null, delimiter }
     }
 }
 
@@ -93,15 +91,14 @@ struct Column {
     needs_protection: bool,
     /// The text of NULL, unless the dialect cannot carry it.
     null: Option<Vec<u8>>,
-    delimiter: [u8; 4],
-    delimiter_length: usize,
+    delimiter: char,
 }
 
 struct TextWriter {
     columns: Vec<Column>,
     speller: Speller,
     hive_delimiters: Option<String>,
-    lines: Vec<u8>,
+    loom: Loom,
     output: Box<dyn Output>,
     job: Job,
 }
@@ -142,66 +139,26 @@ impl TextWriter {
 impl PartWriter for TextWriter {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(&self.columns);
-        let cells =
-            columns.map(|((array, field), column)| self.cells(array, field, column)).collect::<Result<Vec<_>>>()?;
-        let length = weave(&cells, &self.columns, batch.num_rows(), &mut self.lines);
-        self.output.write_all(&self.lines[..length]).map_err(write_failed)?;
-        // One huge row should not cost its memory for the rest of the job.
-        if self.lines.len() > 16 << 20 {
-            self.lines = Vec::new();
-        }
-        Ok(())
+        let strands = columns.map(|((array, field), column)| {
+            let is_final = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
+            let cells = match is_final
+                && !column.needs_protection
+                && column.null.is_some()
+                && !self.speller.may_repeat(array)
+            {
+                true => Cells::Values(self.speller.prepare(array, field)?, field),
+                false => Cells::Text(self.cells(array, field, column)?),
+            };
+            Ok(Strand { cells, null: column.null.as_deref().unwrap_or_default(), delimiter: column.delimiter })
+        });
+        let strands = strands.collect::<Result<Vec<_>>>()?;
+        self.loom.weave(&strands, batch.num_rows(), &self.speller, &mut self.output)
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.loom.finish(&mut self.output)?;
         self.output.close().map_err(write_failed)
     }
-}
-
-/// Writes the rows to the start of `lines`, and returns their length.
-fn weave(cells: &[BinaryArray], columns: &[Column], rows: usize, lines: &mut Vec<u8>) -> usize {
-    struct Strand<'a> {
-        offsets: &'a [i32],
-        bytes: &'a [u8],
-        nulls: Option<&'a arrow_buffer::NullBuffer>,
-        null: &'a [u8],
-        delimiter: [u8; 4],
-        delimiter_length: usize,
-    }
-    let mut room = WIDE_COPY;
-    let strands: Vec<Strand<'_>> = (cells.iter().zip(columns))
-        .map(|(cells, column)| {
-            let null = column.null.as_deref().unwrap_or_default();
-            room += used_bytes(cells).len() + cells.null_count() * null.len() + rows * column.delimiter_length;
-            let Column { delimiter, delimiter_length, .. } = *column;
-            Strand {
-                offsets: cells.value_offsets(),
-                bytes: cells.value_data(),
-                nulls: cells.nulls(),
-                null,
-                delimiter,
-                delimiter_length,
-            }
-        })
-        .collect();
-    if lines.len() < room {
-        *lines = vec![0; room + room / 8];
-    }
-    let (lines, mut end) = (lines.as_mut_slice(), 0);
-    for row in 0..rows {
-        for strand in &strands {
-            let (bytes, range) = match strand.nulls {
-                Some(nulls) if nulls.is_null(row) => (strand.null, 0..strand.null.len()),
-                _ => (strand.bytes, strand.offsets[row] as usize..strand.offsets[row + 1] as usize),
-            };
-            let length = range.end - range.start;
-            copy_cell(bytes, range, lines, end);
-            end += length;
-            lines[end..end + 4].copy_from_slice(&strand.delimiter);
-            end += strand.delimiter_length;
-        }
-    }
-    end
 }
 
 fn replace_hive_delimiters(cells: BinaryArray, replacement: &str) -> Result<BinaryArray> {

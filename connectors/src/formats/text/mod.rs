@@ -2,6 +2,7 @@
 
 mod dialect;
 mod encode;
+mod loom;
 mod protect;
 
 pub use dialect::{Dialect, NullTokens};

@@ -6,8 +6,8 @@ use arrow_array::{Array, BinaryArray};
 use ladle_engine::{Error, Remedy, Result, quoted};
 
 use super::Dialect;
-use crate::values::build::byte_array;
-use crate::values::spell::{rewrite, used_bytes};
+use crate::values::build::{byte_array, used_bytes};
+use crate::values::spell::rewrite;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {

@@ -1,20 +1,21 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::*;
 use crate::formats::{Input, Output};
 use crate::storage::local::Local;
 use crate::storage::{Configuration, Storage};
 
-/// The local disk of a process that dies after so many changes.
+/// A disk whose changes are atomic, as on HDFS, for a process that dies after so many of them.
 struct Dying(AtomicIsize);
 
 impl Dying {
-    fn change(&self) -> io::Result<Local> {
-        if self.0.fetch_sub(1, Ordering::SeqCst) > 0 { Ok(Local) } else { Err(io::Error::other("dead")) }
+    fn change(&self) -> io::Result<MutexGuard<'static, Local>> {
+        static DISK: Mutex<Local> = Mutex::new(Local);
+        if self.0.fetch_sub(1, Ordering::SeqCst) > 0 { Ok(DISK.lock().unwrap()) } else { Err(io::Error::other("dead")) }
     }
 }
 
@@ -110,10 +111,13 @@ fn after_a_crash_at_any_step_a_rerun_publishes_exactly_once() {
 
 #[test]
 fn appends_at_once_all_arrive() {
-    for _ in 0..20 {
+    for round in 0..40 {
         let scratch = tempfile::tempdir().unwrap();
         let path = scratch.path().join("table");
-        let target = locate(&path, isize::MAX);
+        let mut target = locate(&path, isize::MAX);
+        if round % 4 == 0 {
+            target.storage = Arc::new(Local);
+        }
         std::thread::scope(|scope| {
             for run in ["a", "b", "c", "d"] {
                 let target = &target;
