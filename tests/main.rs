@@ -1,1 +1,14 @@
+//! Tests of the `ladle` binary against real servers, which `tests/run` starts. Without its server, a test fails.
 
+mod command_line;
+mod connecting;
+mod failures;
+mod hdfs;
+mod import_text;
+mod import_types;
+mod publishing;
+mod snapshot;
+mod splitting;
+mod sqlite;
+mod sqoop_cases;
+mod support;

@@ -9,8 +9,9 @@ use connectorx::sources::sqlite::{SQLiteSourcePartitionParser, SQLiteTypeSystem}
 use jiff::tz::TimeZone;
 use ladle_engine::{Emit, Error, ErrorKind, Job, Partition, Result, ResultExt, Source, SqlType, mark_key};
 use r2d2_sqlite::SqliteConnectionManager;
-use r2d2_sqlite::rusqlite::types::ValueRef;
-use r2d2_sqlite::rusqlite::{self, OpenFlags};
+use rusqlite::OpenFlags;
+use rusqlite::functions::FunctionFlags;
+use rusqlite::types::ValueRef;
 
 use crate::database::{Answer, DatabaseSource, ReadOptions, Rows, Selection};
 use crate::values::convert::{convert_batch, mapped_schema, require_column, resolve_mappings};
@@ -120,9 +121,15 @@ impl SqliteSource {
         });
         let fields: Vec<Field> = fields.collect();
         let aliases: Vec<String> = (0..fields.len()).map(|index| format!("c{index}")).collect();
-        // A plain cast keeps 15 digits of a real; `quote` keeps all that it needs.
-        let cells =
-            aliases.iter().map(|alias| format!("CAST(iif(typeof({alias}) = 'real', quote({alias}), {alias}) AS BLOB)"));
+        // SQLite's own text for a real has either too few digits or wrong last ones.
+        let cells = aliases
+            .iter()
+            .map(|alias| format!("CAST(iif(typeof({alias}) = 'real', ladle_digits({alias}), {alias}) AS BLOB)"));
+        let digits =
+            |call: &rusqlite::functions::Context<'_>| Ok(zmij::Buffer::new().format(call.get::<f64>(0)?).to_owned());
+        connection
+            .create_scalar_function("ladle_digits", 1, FunctionFlags::SQLITE_DETERMINISTIC, digits)
+            .map_err(failed)?;
         let (aliases, cells) = (aliases.join(", "), cells.collect::<Vec<_>>().join(", "));
         Ok(Self {
             path: path.into(),

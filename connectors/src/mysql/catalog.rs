@@ -81,12 +81,14 @@ pub fn find_table(connection: &mut Connection, typed: &str) -> Result<(TableName
     Err(Error::new(failure.kind(), format!("{failure}; the tables that this account sees are: {listed}")))
 }
 
+#[derive(Clone)]
 pub struct Index {
     pub name: String,
     pub is_unique: bool,
     pub parts: Vec<IndexPart>,
 }
 
+#[derive(Clone)]
 pub struct IndexPart {
     /// Empty for an expression.
     pub column: String,

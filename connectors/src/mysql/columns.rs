@@ -7,14 +7,14 @@ use arrow_array::types::{Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_engine::{Job, Result, SqlType, mark_key};
+use ladle_engine::{Error, Job, Result, SqlType, mark_key};
 use mysql_common::constants::{ColumnFlags, ColumnType::*};
 use mysql_common::packets::Column;
 
 use super::options::Options;
 use super::sql::quote;
 use crate::values::build::{Cells, Faults, primitives};
-use crate::values::calendar::{Civil, Fraction};
+use crate::values::calendar::{Civil, Fraction, first_instant, is_repeated, offset_at, write_offset};
 use crate::values::convert::{convert, resolve_mappings};
 use crate::values::number::SLOT;
 use crate::values::parse::Parser;
@@ -106,6 +106,8 @@ pub struct Layout {
     pub parser: Parser,
     /// The zone of instants that are mapped to another type.
     pub zone: TimeZone,
+    /// The zone by whose wall times the server has copied the instants, if it has.
+    pub copied_through: Option<TimeZone>,
     fetches: Vec<Fetch>,
 }
 
@@ -150,6 +152,7 @@ impl Layout {
             output: Arc::new(Schema::new(output)),
             parser,
             zone: TimeZone::UTC,
+            copied_through: None,
             fetches,
         })
     }
@@ -158,6 +161,10 @@ impl Layout {
     pub fn needs_zone(&self) -> bool {
         let pairs = self.fetched.fields().iter().zip(self.output.fields());
         pairs.into_iter().any(|(from, to)| SqlType::of(from) == SqlType::Timestamp && *to.data_type() != instant_type())
+    }
+
+    pub fn fetches_micros(&self) -> bool {
+        self.fetches.iter().any(|fetch| matches!(fetch, Fetch::Micros { .. }))
     }
 
     pub fn fetches_as_is(&self) -> bool {
@@ -191,6 +198,14 @@ impl Layout {
         let parser = Parser { zone: self.zone.clone(), ..self.parser.clone() };
         for (index, (array, to)) in batch.columns().iter().zip(self.output.fields()).enumerate() {
             let from = self.fetched.field(index);
+            if let (Fetch::Micros { .. }, Some(zone)) = (self.fetches[index], &self.copied_through)
+                && let Some(row) = array
+                    .as_primitive::<Int64Type>()
+                    .iter()
+                    .position(|micros| micros.is_some_and(|micros| is_repeated(zone, micros)))
+            {
+                faults.0.push(ambiguous_instant(from).at_row(row));
+            }
             columns.push(match self.fetches[index] {
                 Fetch::Micros { decimals } if *to.data_type() == DataType::Utf8 => {
                     parser.parse(&self.instants_as_text(array, decimals)?, to, &mut faults)?
@@ -220,7 +235,6 @@ impl Layout {
     }
 
     fn instants_as_text(&self, micros: &ArrayRef, decimals: usize) -> Result<arrow_array::BinaryArray> {
-        use crate::values::calendar::{first_instant, offset_at, write_offset};
         let (mut cells, mut slot) = (Cells::with_capacity(micros.len(), micros.len() * 26), [0; SLOT]);
         for &instant in micros.as_primitive::<Int64Type>().values() {
             let wall = wall_time(&self.zone, instant);
@@ -234,4 +248,12 @@ impl Layout {
         }
         cells.finish(micros.nulls().cloned())
     }
+}
+
+fn ambiguous_instant(field: &Field) -> Error {
+    Error::data(format!(
+        "column {} holds a time that the server's clocks showed twice, and this query loses which of the two it was; \
+         run it in UTC, with sessionVariables=time_zone='+00:00' in the connection URL",
+        field.name()
+    ))
 }

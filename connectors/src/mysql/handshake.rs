@@ -17,7 +17,8 @@ use super::wire::{Wire, lost, parse};
 
 const MOST_PACKET_BYTES: u32 = 1 << 30;
 const UTF8MB4_GENERAL_CI: u8 = 45;
-const ACCESS_DENIED: [u16; 2] = [1045, 1698];
+/// For an unknown account, MySQL 8.4 may also claim that a plugin is not loaded (1524).
+const ACCESS_DENIED: [u16; 3] = [1045, 1524, 1698];
 /// caching_sha2_password's request for the server's RSA key.
 const KEY_REQUEST: &[u8] = &[2];
 

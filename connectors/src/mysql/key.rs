@@ -83,7 +83,8 @@ impl KeyPart {
             Kind::Integer | Kind::Decimal => format!("CONCAT({value})"),
             Kind::Float => format!("CONCAT({value} * 1e0, IF(LOCATE('e', {value} * 1e0), '', 'e0'))"),
             Kind::Temporal => format!("CONCAT('''', {value}, '''')"),
-            Kind::String => format!("CONCAT('_', CHARSET({value}), ' X''', HEX({value}), '''')"),
+            // The inner CONCAT gives the text of MariaDB's UUID and INET6, whose own bytes compare with nothing.
+            Kind::String => format!("CONCAT('_', CHARSET(CONCAT({value})), ' X''', HEX(CONCAT({value})), '''')"),
         }
     }
 
@@ -131,6 +132,13 @@ impl Key {
             .into_iter()
             .flatten()
             .collect()
+    }
+
+    pub fn at(&self, point: &Point) -> String {
+        let equal = |(part, literal): (&KeyPart, &Option<String>)| {
+            format!("{} <=> {}", part.expression, literal.as_deref().unwrap_or("NULL"))
+        };
+        self.0.iter().zip(point).map(equal).collect::<Vec<_>>().join(" AND ")
     }
 
     pub fn after(&self, point: &Point) -> String {

@@ -140,7 +140,7 @@ impl Relation {
             .map(|typed| position(typed).or_else(|error| position(last_name(typed)).map_err(|_| error)));
         let split_by =
             split_by.transpose().map_err(|error| error.context("cannot split"))?.map(|index| all[index].clone());
-        let mut indexes = catalog::indexes(connection, &name)?;
+        let indexes = catalog::indexes(connection, &name)?;
         let has_key = indexes.first().is_some_and(|index| index.name == "PRIMARY" || index.identifies_rows());
         let key_names: Vec<String> =
             indexes.iter().take(has_key.into()).flat_map(|key| &key.parts).map(|part| part.column.clone()).collect();
@@ -181,7 +181,12 @@ impl Relation {
                 split_by.as_ref().and_then(|by| indexes.iter().position(|index| index.parts[0].column == by.name_str()))
             }
         };
-        let index = chosen.filter(|_| plan.len() == 1).map(|chosen| indexes.swap_remove(chosen));
+        let mut index = chosen.filter(|_| plan.len() == 1).map(|chosen| indexes[chosen].clone());
+        // InnoDB ends every other index with the key, which lets a run of equal values be cut.
+        if let Some(index) = index.as_mut().filter(|index| has_key && !index.is_unique && status.engine == "InnoDB") {
+            let others = indexes[0].parts.iter().filter(|part| index.parts.iter().all(|own| own.column != part.column));
+            index.parts.extend(others.cloned().collect::<Vec<_>>());
+        }
         scan.filters_use_index = narrowing.is_some();
         let mut relation = Self {
             columns,
@@ -239,8 +244,10 @@ impl Relation {
                 );
             }
         }
-        // A derived table keeps its order only with a limit.
-        let needs_limit = sql::has_keyword(&query, &["ORDER"]) && !sql::has_keyword(&query, &["LIMIT", "FETCH"]);
+        // MariaDB keeps a derived table's order only with a limit.
+        let needs_limit = connection.peer.is_mariadb
+            && sql::has_keyword(&query, &["ORDER"])
+            && !sql::has_keyword(&query, &["LIMIT", "FETCH"]);
         let inner = if needs_limit { format!("{query}\nLIMIT {}", u64::MAX) } else { query.clone() };
         let from = format!("{} AS ladle_rows", parenthesized(&inner));
         let scan = Scan { from, verbatim: filters.is_empty().then(|| query.clone()), filters, ..Scan::default() };
@@ -250,6 +257,13 @@ impl Relation {
     pub fn select_as(&mut self, layout: &Layout) {
         self.scan.select_list = layout.select_list();
         self.scan.verbatim.take_if(|_| !layout.fetches_as_is());
+    }
+
+    /// Whether the server copies the rows on their way. It copies a TIMESTAMP by its wall time, and so takes the
+    /// later of two instants that share one for the earlier.
+    pub fn is_copied(&self, connection: &Connection) -> bool {
+        let copying: Vec<&str> = UNSPLITTABLE.into_iter().filter(|keyword| *keyword != "ORDER").collect();
+        self.table.is_none() && !connection.peer.is_mariadb && sql::has_keyword(&self.user_sql, &copying)
     }
 
     /// The tables that a snapshot has to cover.

@@ -74,6 +74,11 @@ impl MySqlSource {
             chosen_zone,
             session_is_utc,
         };
+        // Text in the session's own zone shows the wall time, which is right for either instant.
+        let shows_instants = read.spelling.is_none() || source.chosen_zone.is_some();
+        if shows_instants && source.layout.fetches_micros() && source.relation.is_copied(&source.connection) {
+            source.layout.copied_through = Some(zone::session_zone(&mut source.connection)?);
+        }
         if source.layout.needs_zone() {
             source.layout.zone = source.time_zone()?;
         }

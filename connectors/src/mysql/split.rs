@@ -152,8 +152,13 @@ impl Splitter {
                 return Ok(None);
             };
             match self.key.point(row)? {
-                Some(point) => return Ok(Some(point)),
-                None => offset *= 2,
+                // A literal that does not find its own row could leave rows in no range.
+                Some(point)
+                    if !query(&(self.scan.probe("1", &[self.key.at(&point)], false) + " LIMIT 1"))?.is_empty() =>
+                {
+                    return Ok(Some(point));
+                }
+                _ => offset *= 2,
             }
         }
     }

@@ -274,6 +274,12 @@ pub fn offset_at(zone: &TimeZone, micros: i64) -> i32 {
     zone.to_offset(Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX)).seconds()
 }
 
+/// Whether the zone's clocks show the instant's wall time twice.
+pub fn is_repeated(zone: &TimeZone, micros: i64) -> bool {
+    let wall = Timestamp::from_microsecond(micros).map(|instant| zone.to_datetime(instant));
+    wall.is_ok_and(|wall| zone.to_ambiguous_timestamp(wall).is_ambiguous())
+}
+
 /// The instant at which the zone's clocks first show a wall time.
 pub fn first_instant(zone: &TimeZone, wall_micros: i64) -> Result<i64, Why> {
     let seconds = wall_micros.div_euclid(MICROS_PER_SECOND).min(Timestamp::MAX.as_second());
