@@ -202,22 +202,24 @@ fn timestamps_are_instants_and_datetimes_are_wall_times() {
         for flags in [
             format!("--table t {berlin}"),
             format!("--table t {berlin} --reader connectorx"),
-            format!("-e 'select * from t order by id' {berlin}"),
             format!("--table t --connect {}?serverTimezone=Europe/Berlin", database.url()),
             "--table t --time-zone Europe/Berlin".into(),
         ] {
             assert_eq!(scratch.imported(&database, &flags), in_berlin, "{flags} on {}", server.name);
         }
-        let limited = scratch
-            .import(&database, &format!("-e 'select * from t order by id limit 9' {berlin} --time-zone UTC"))
+        let query = scratch
+            .import(&database, &format!("-e 'select * from t order by id' {berlin} --time-zone UTC"))
             .start()
             .finish();
         if server == MARIADB {
-            limited.succeeded();
+            query.succeeded();
             assert!(scratch.text("out").contains("2,2023-10-29 01:30:00.0,"));
         } else {
-            limited.failed(&["id = 1", "showed twice", "time_zone='+00:00'"]);
+            query.failed(&["id = 1", "showed twice", "time_zone='+00:00'"]);
         }
+        let by_query =
+            scratch.imported(&database, &format!("-e 'select * from t where id <> 2 order by id desc' {berlin}"));
+        assert_eq!(by_query, "3,2023-03-26 03:00:00.0,null\n1,2023-10-29 02:30:00.0,2023-03-26 02:30:00.0\n");
         let filtered = format!("--table t --columns ts {berlin} --time-zone UTC --where \"ts = '2023-03-26 03:00'\"");
         assert_eq!(scratch.imported(&database, &filtered), "2023-03-26 01:00:00.0\n");
         scratch

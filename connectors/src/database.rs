@@ -63,6 +63,49 @@ pub trait DatabaseSource: Source {
     fn time_zone(&mut self) -> Result<TimeZone>;
 }
 
+/// Where rows go, and how.
+pub struct Load {
+    pub destination: Destination,
+    /// The columns that the rows have, in their order. With none, all of the table's.
+    pub columns: Option<Vec<String>>,
+    pub mappings: Vec<(String, JavaType)>,
+    pub update: Option<Update>,
+    pub staging: Option<Staging>,
+    /// Commit after so many rows on each connection, and so give up all or nothing.
+    pub commit_every: Option<usize>,
+    /// The zone of wall times that become instants, in place of the server's.
+    pub time_zone: Option<TimeZone>,
+}
+
+pub enum Destination {
+    Table(String),
+    /// Called once for each row.
+    Procedure(String),
+}
+
+pub struct Update {
+    pub key: Vec<String>,
+    /// Whether a row whose key matches none is inserted.
+    pub inserts: bool,
+}
+
+/// A table that takes the rows first, from which they move in one transaction.
+pub struct Staging {
+    pub table: String,
+    /// Whether rows that are in it at the start are deleted, or else are an error.
+    pub clear: bool,
+}
+
+/// What a load needs to know of its rows beforehand.
+pub struct LoadInput {
+    pub parts: usize,
+    /// Guesses, to hold against the server's caps on a transaction.
+    pub bytes: u64,
+    pub rows: Option<u64>,
+    /// The same only for sources that give each part the same rows. Without it, one connection loads them all.
+    pub identity: Option<String>,
+}
+
 /// A piece of a statement's reply.
 pub enum Answer<'a> {
     /// Each column's name, and how many characters its values may have.
@@ -97,6 +140,14 @@ impl Database {
             }
             Self::Sqlite(path) => Box::new(sqlite::SqliteSource::open(path, selection, read, job)?),
         })
+    }
+
+    /// Connects, and checks the destination. Nothing is changed yet.
+    pub fn target(&self, load: Load) -> Result<mysql::MySqlTarget> {
+        match self {
+            Self::MySql(options) => mysql::MySqlTarget::open(options, load),
+            Self::Sqlite(_) => Err(Error::usage("ladle writes to MySQL and MariaDB, and only reads SQLite")),
+        }
     }
 
     /// Runs and commits one statement.

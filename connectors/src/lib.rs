@@ -7,3 +7,8 @@ pub mod formats;
 pub mod mysql;
 pub mod storage;
 pub mod values;
+
+/// A hash that stays the same across releases, for what is stored to recognize a job by.
+fn digest(text: &str) -> String {
+    openssl::sha::sha256(text.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -27,6 +27,8 @@ pub enum SqlType {
     Decimal,
     Date,
     Time,
+    /// TIME with more than milliseconds.
+    FineTime,
     /// A wall time.
     DateTime,
     /// An instant.
@@ -70,6 +72,10 @@ impl SqlType {
         matches!(self, Self::Char | Self::VarChar | Self::Text)
     }
 
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Time | Self::FineTime)
+    }
+
     pub fn is_binary(self) -> bool {
         matches!(self, Self::Binary | Self::VarBinary | Self::Blob)
     }
@@ -90,8 +96,11 @@ pub fn is_key(field: &Field) -> bool {
     field.metadata().contains_key(KEY_KEY)
 }
 
-/// Names a row by its key, or by its first column where the batch has no key.
+/// Names a row by its origin, else by its key, else by its first column.
 pub fn describe_row(batch: &RecordBatch, row: usize) -> String {
+    if let Some(origin) = crate::origin::describe(batch, row) {
+        return origin;
+    }
     let fields = batch.schema_ref().fields();
     let has_key = fields.iter().any(|field| is_key(field));
     let options = FormatOptions::new().with_null("NULL");

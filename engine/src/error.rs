@@ -33,6 +33,18 @@ pub enum Remedy {
     CheckCredentials,
     UseRealTypes,
     WriteUtc,
+    /// The text seems to be delimited by this.
+    UseDelimiter(char),
+    UseHeader,
+    /// The files seem to write NULL so.
+    UseNullToken(String),
+    ListColumns,
+    AllowErrors,
+    AllowLongerRecords,
+    CommitInSteps,
+    ClearStagingTable,
+    /// An import made a zero date of this column NULL.
+    KeepZeroDates(String),
 }
 
 #[derive(Debug)]

@@ -1,10 +1,12 @@
 //! The state that a running job shares with whoever watches it: progress, tallies and cancellation.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Error, ErrorKind, Result};
+use arrow_array::RecordBatch;
+
+use crate::{Error, ErrorKind, Remedy, Result, describe_row, origin};
 
 /// Something done to values unasked, which the summary owes the user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +15,18 @@ pub enum Tally {
     ZeroDateAsNull,
     ZeroDateRounded,
     OffsetAppended,
+    BlankRowSkipped,
+    /// An update found no row with the key.
+    Unmatched,
+    /// An interrupted run had committed the row already.
+    LoadedBefore,
+}
+
+/// A bad record that was set aside.
+#[derive(Clone)]
+pub struct Reject {
+    pub reason: String,
+    pub record: Vec<u8>,
 }
 
 /// A cheap handle; clones refer to the same job.
@@ -23,10 +37,14 @@ type Interrupt = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 struct State {
-    rows: AtomicU64,
+    rows: AtomicI64,
     bytes: AtomicU64,
     tallies: Mutex<BTreeMap<(Tally, String), u64>>,
+    most_rejects: AtomicU64,
+    rejects: Mutex<Vec<Reject>>,
+    /// By the caller, or by a worker's failure.
     cancelled: AtomicBool,
+    cancelled_by_caller: AtomicBool,
     committing: AtomicBool,
     interrupts: Mutex<Vec<Interrupt>>,
 }
@@ -39,7 +57,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Job {
     /// Rows that the sink has taken so far.
     pub fn rows(&self) -> u64 {
-        self.0.rows.load(Ordering::Relaxed)
+        self.0.rows.load(Ordering::Relaxed).max(0) as u64
     }
 
     /// Bytes written to, or read from, files so far.
@@ -48,7 +66,7 @@ impl Job {
     }
 
     pub(crate) fn add_rows(&self, rows: usize) {
-        self.0.rows.fetch_add(rows as u64, Ordering::Relaxed);
+        self.0.rows.fetch_add(rows as i64, Ordering::Relaxed);
     }
 
     pub fn add_bytes(&self, bytes: usize) {
@@ -66,8 +84,57 @@ impl Job {
         lock(&self.0.tallies).clone()
     }
 
+    /// Lets this many bad records be set aside before one fails the job.
+    pub fn allow_rejects(&self, most: u64) {
+        self.0.most_rejects.store(most, Ordering::Relaxed);
+    }
+
+    pub fn allows_rejects(&self) -> bool {
+        self.0.most_rejects.load(Ordering::Relaxed) > 0
+    }
+
+    /// Sets aside the row of `batch` that the error blames, or fails if no more may be.
+    pub fn reject(&self, batch: &RecordBatch, error: Error) -> Result<()> {
+        let Some(row) = error.row() else { return Err(error) };
+        let error = error.locate(|row| describe_row(batch, row));
+        let (mut rejects, most) = (lock(&self.0.rejects), self.0.most_rejects.load(Ordering::Relaxed));
+        match most {
+            0 => Err(error.with_remedy(Remedy::AllowErrors)),
+            _ if rejects.len() as u64 >= most => Err(error.context(format!("more than {most} records are bad"))),
+            _ => {
+                rejects.push(Reject { reason: error.to_string(), record: origin::record(batch, row) });
+                Ok(())
+            }
+        }
+    }
+
+    pub fn rejects(&self) -> MutexGuard<'_, Vec<Reject>> {
+        lock(&self.0.rejects)
+    }
+
+    /// Takes rows out of the count that the sink was given but did not keep.
+    pub fn discount_rows(&self, rows: usize) {
+        self.0.rows.fetch_sub(rows as i64, Ordering::Relaxed);
+    }
+
     /// Stops the job unless its commit has begun. Returns once every interrupt has run, on whichever thread.
     pub fn cancel(&self) {
+        self.0.cancelled_by_caller.store(true, Ordering::SeqCst);
+        self.abort();
+    }
+
+    /// Readies a job that failed for another attempt, unless the caller has cancelled it.
+    pub fn restart(&self) -> Result<()> {
+        let _no_cancel_meanwhile = lock(&self.0.interrupts);
+        self.0.cancelled.store(self.0.cancelled_by_caller.load(Ordering::SeqCst), Ordering::SeqCst);
+        self.0.rows.store(0, Ordering::Relaxed);
+        self.0.bytes.store(0, Ordering::Relaxed);
+        lock(&self.0.tallies).clear();
+        lock(&self.0.rejects).clear();
+        self.check()
+    }
+
+    pub(crate) fn abort(&self) {
         let mut interrupts = lock(&self.0.interrupts);
         self.0.cancelled.store(true, Ordering::SeqCst);
         interrupts.drain(..).for_each(|interrupt| interrupt());

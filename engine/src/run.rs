@@ -57,7 +57,7 @@ impl Crew<'_> {
             catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal("a worker panicked")));
         if let Err(error) = outcome {
             lock(&self.failure).get_or_insert_with(|| self.job.check().err().unwrap_or(error));
-            self.job.cancel();
+            self.job.abort();
         }
     }
 }

@@ -68,10 +68,16 @@ pub struct Import {
     /// Write Parquet
     #[arg(long, help_heading = "Target")]
     pub as_parquetfile: bool,
+    /// Write Avro
+    #[arg(long, help_heading = "Target")]
+    pub as_avrodatafile: bool,
+    /// Write SequenceFiles of Sqoop's records
+    #[arg(long, help_heading = "Target")]
+    pub as_sequencefile: bool,
     /// The column types of typed formats [default: real, or sqoop when run as `sqoop`]
     #[arg(long, help_heading = "Target", value_enum)]
     pub types: Option<TypeLayout>,
-    /// Compress; text with gzip, unless a codec is named
+    /// Compress; text with gzip, and Avro and SequenceFiles with deflate, unless a codec is named
     #[arg(short = 'z', long, help_heading = "Target")]
     pub compress: bool,
     /// gzip, deflate, bzip2, snappy, lz4, zstd or none, or a Hadoop codec's class

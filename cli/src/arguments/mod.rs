@@ -1,6 +1,7 @@
 //! What the user typed, with types. The tools check it and make a job of it.
 
 mod connection;
+mod export;
 mod import;
 mod java;
 mod text;
@@ -8,6 +9,7 @@ mod text;
 use clap::{Args, Parser, Subcommand};
 
 pub use connection::Connection;
+pub use export::{Export, UpdateMode};
 pub use import::{Import, Reader, TypeLayout};
 
 /// Moves tables between databases and Hadoop, with Sqoop's command line.
@@ -29,6 +31,9 @@ pub enum Tool {
     /// Copy a table or a query's rows to HDFS or local disk
     #[command(after_help = GENERIC_HELP)]
     Import(Box<Import>),
+    /// Copy files from HDFS or local disk to a table, all or nothing
+    #[command(after_help = GENERIC_HELP)]
+    Export(Box<Export>),
     /// Run one SQL statement and print its result
     Eval(Eval),
     /// List a database's tables and views

@@ -1,6 +1,7 @@
 //! The flags that describe delimited text.
 
 use clap::Args;
+use ladle_connectors::files::TextInput;
 use ladle_connectors::formats::text::{Dialect, NullTokens};
 
 use crate::grammar::literals::{delimiter, java_string};
@@ -86,4 +87,48 @@ pub struct TextIn {
     /// The text that means NULL in other columns
     #[arg(long, value_name = "TEXT", value_parser = java_string)]
     input_null_non_string: Option<String>,
+}
+
+/// All that describes text files to be read. As in Sqoop, an output flag stands in for its missing input flag.
+#[derive(Args)]
+pub struct TextFiles {
+    #[command(flatten)]
+    output: TextOut,
+    #[command(flatten)]
+    input: TextIn,
+    /// The first line of each file names its columns
+    #[arg(long, help_heading = "Text input")]
+    header: bool,
+    /// The longest record to take, in megabytes
+    #[arg(long, help_heading = "Text input", value_name = "MB", default_value = "64", value_parser = clap::value_parser!(u16).range(1..=2000))]
+    max_record_size: u16,
+}
+
+impl TextFiles {
+    pub fn input(&self, has_mysql_nulls: bool) -> TextInput {
+        let (input, output) = (&self.input, &self.output);
+        let fallback = output.dialect();
+        let chosen = |own: Option<char>, other: Option<char>| unless_nul(own).or(other);
+        let token = |own: &Option<String>, other: &Option<String>| own.clone().or(other.clone());
+        TextInput {
+            field: chosen(
+                input.input_fields_terminated_by,
+                output.fields_terminated_by.filter(|_| !output.mysql_delimiters),
+            )
+            .or(output.mysql_delimiters.then_some(',')),
+            line: chosen(input.input_lines_terminated_by, fallback.as_ref().map(|dialect| dialect.line)),
+            enclose: chosen(
+                input.input_enclosed_by.or(input.input_optionally_enclosed_by),
+                fallback.as_ref().and_then(|dialect| dialect.enclose),
+            ),
+            escape: chosen(input.input_escaped_by, fallback.and_then(|dialect| dialect.escape)),
+            nulls: NullTokens {
+                string: token(&input.input_null_string, &output.null_string),
+                non_string: token(&input.input_null_non_string, &output.null_non_string),
+            },
+            has_mysql_nulls,
+            has_header: self.header,
+            most_record_bytes: usize::from(self.max_record_size) << 20,
+        }
+    }
 }

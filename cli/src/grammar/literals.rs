@@ -65,8 +65,7 @@ pub fn replacement(text: &str) -> Result<String, String> {
 
 /// A codec by its short name or its Java class.
 pub fn codec(text: &str) -> Result<Codec, String> {
-    let name = text.trim().rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-    Codec::from_str(name.trim_end_matches("codec")).map_err(|_| {
+    Codec::named(text).ok_or_else(|| {
         format!("the codecs are {}", Codec::iter().map(|codec| codec.to_string()).collect::<Vec<_>>().join(", "))
     })
 }

@@ -4,8 +4,8 @@ use ladle_engine::{Error, Result};
 
 use super::{Spellings, is_dash};
 
-const MISSING_TOOLS: [&str; 8] =
-    ["export", "import-all-tables", "job", "merge", "create-hive-table", "codegen", "metastore", "import-mainframe"];
+const MISSING_TOOLS: [&str; 7] =
+    ["import-all-tables", "job", "merge", "create-hive-table", "codegen", "metastore", "import-mainframe"];
 
 /// Sqoop's flags that would change the result and that ladle lacks, by how their names start.
 const MISSING_FLAGS: [(&[&str], &str); 7] = [

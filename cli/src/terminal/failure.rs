@@ -25,6 +25,23 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::ExplicitLocalPath(uri) => {
             return format!("Set HADOOP_CONF_DIR, or, to replace this local directory, write --target-dir {uri}.");
         }
+        Remedy::UseDelimiter(delimiter) => {
+            let written = if delimiter.is_control() { format!("\\{:03o}", u32::from(*delimiter)) } else { delimiter.to_string() };
+            return format!("If that is the delimiter, add --input-fields-terminated-by '{}'.", written.replace(r"\011", r"\t"));
+        }
+        Remedy::UseNullToken(token) => {
+            let token = token.replace('\\', r"\\");
+            return format!("If that means NULL, add --input-null-string '{token}' --input-null-non-string '{token}'.");
+        }
+        Remedy::KeepZeroDates(column) => {
+            return format!("If it was a zero date, give both the import and the export --map-column-java {column}=String.");
+        }
+        Remedy::UseHeader => "To match the columns by that line, add --header.",
+        Remedy::ListColumns => "If the files hold other columns than the table, list them in their order with --columns.",
+        Remedy::AllowErrors => "To set bad records aside and load the rest, add --max-errors N --reject-dir DIR.",
+        Remedy::AllowLongerRecords => "If records really are that long, raise --max-record-size.",
+        Remedy::CommitInSteps => "To load it all the same, giving up all or nothing, add --commit-every N, such as 10000 rows.",
+        Remedy::ClearStagingTable => "To empty it first, add --clear-staging-table.",
         Remedy::TinyIntAsNumber => "To keep the numbers, add tinyInt1isBit=false to the --connect URL.",
         Remedy::EscapeValues => {
             r#"To carry every value, add --escaped-by '\\' and --enclosed-by '"'. To drop line breaks, add --hive-drop-import-delims."#

@@ -2,6 +2,7 @@
 
 mod failure;
 mod logging;
+mod plan;
 mod progress;
 mod summary;
 
@@ -11,6 +12,7 @@ use ladle_engine::{Error, Result};
 
 pub use failure::{cause_of, report_failure};
 pub use logging::start_logging;
+pub use plan::{column_lines, step_lines};
 pub use progress::with_progress;
 pub use summary::Watch;
 

@@ -25,8 +25,16 @@ impl Watch {
                 Tally::ZeroDateAsNull => "all-zero dates, taken as NULL",
                 Tally::ZeroDateRounded => "all-zero dates, taken as 0001-01-01",
                 Tally::OffsetAppended => "written with an offset from UTC, since clocks went back",
+                Tally::BlankRowSkipped => "had only delimiters, and were skipped",
+                Tally::Unmatched => {
+                    "matched no row of the table, and changed nothing; --update-mode allowinsert inserts them"
+                }
+                Tally::LoadedBefore => "had been committed by an interrupted run",
             };
-            log::warn!("Column {column}: {count} value(s) {what}.");
+            match column.as_str() {
+                "" => log::warn!("{count} row(s) {what}."),
+                _ => log::warn!("Column {column}: {count} value(s) {what}."),
+            }
         }
         log::info!("{outcome} in {seconds:.2} s.");
     }

@@ -2,11 +2,11 @@
 
 use ladle_connectors::database::{Database, DatabaseSource, ReadOptions, Rows, Selection};
 use ladle_connectors::files::{FileFormat, FileTarget, PlannedTarget, Types};
-use ladle_connectors::formats::Codec;
 use ladle_connectors::formats::text::TextFormat;
+use ladle_connectors::formats::{Codec, Naming};
 use ladle_connectors::storage::IfExists;
 use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Result, SqlType};
+use ladle_engine::{Error, Result};
 
 use crate::arguments::{Import, Reader, TypeLayout};
 use crate::grammar::literals;
@@ -62,7 +62,7 @@ pub fn import(arguments: &Import, settings: &Settings) -> Result<()> {
 
 fn selection(arguments: &Import) -> Result<Selection> {
     let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
-    let columns = arguments.columns.as_ref().map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
+    let columns = arguments.columns.as_deref().map(super::trimmed);
     let rows = match (given(&arguments.table), given(&arguments.query)) {
         (Some(name), _) => Rows::Table { name, columns, filter: given(&arguments.filter) },
         (None, Some(query)) => {
@@ -83,7 +83,7 @@ fn spelling(arguments: &Import) -> Spelling {
 }
 
 fn is_text(arguments: &Import) -> bool {
-    !arguments.as_parquetfile
+    !arguments.as_parquetfile && !arguments.as_avrodatafile && (arguments.as_textfile || !arguments.as_sequencefile)
 }
 
 fn read_options(arguments: &Import, settings: &Settings) -> Result<ReadOptions> {
@@ -147,14 +147,21 @@ fn target(arguments: &Import, settings: &Settings, database: &Database) -> Resul
         },
         types_are_chosen: arguments.types.is_some(),
         base_name,
-        table: arguments.table.clone(),
+        naming: Naming {
+            table: arguments.table.clone(),
+            class: arguments.class.class_name.clone(),
+            package: arguments.class.package_name.clone(),
+        },
         identity: format!("{database} {source:?}"),
     })
 }
 
+/// Of several, Sqoop takes Parquet, then Avro, then text.
 fn format(arguments: &Import) -> FileFormat {
     if arguments.as_parquetfile {
         return FileFormat::Parquet;
+    } else if !is_text(arguments) {
+        return if arguments.as_avrodatafile { FileFormat::Avro } else { FileFormat::Sequence };
     }
     FileFormat::Text(TextFormat {
         dialect: arguments.text.dialect(),
@@ -175,7 +182,7 @@ fn codec(arguments: &Import, settings: &Settings) -> Result<Option<Codec>> {
     Ok(match arguments.compression_codec {
         Some(codec) => Some(codec),
         None if arguments.as_parquetfile => None,
-        None if arguments.compress => Some(Codec::Gzip),
+        None if arguments.compress => Some(if is_text(arguments) { Codec::Gzip } else { Codec::Deflate }),
         None if COMPRESS.iter().any(|key| properties.is_true(key)) => {
             let class = CODEC.iter().find_map(|key| properties.get(key)).unwrap_or("default".into());
             Some(
@@ -188,18 +195,9 @@ fn codec(arguments: &Import, settings: &Settings) -> Result<Option<Codec>> {
 }
 
 fn show_plan(source: &mut dyn DatabaseSource, target: &PlannedTarget, directory: &str, parts: usize) -> Result<()> {
-    const MOST_STEPS: usize = 12;
-    let read = source.schema();
-    let width = target.schema().fields().iter().map(|field| field.name().chars().count()).max().unwrap_or(0);
-    let mut lines = vec!["Columns:".to_owned()];
-    for (from, to) in read.fields().iter().zip(target.schema().fields()) {
-        lines.push(format!("  {:width$}  {:9}  as {}", to.name(), <&str>::from(SqlType::of(from)), to.data_type()));
-    }
-    let steps = source.explain(parts)?;
+    let mut lines = terminal::column_lines(&source.schema(), target.schema());
     lines.extend(source.estimated_rows().map(|rows| format!("Rows: about {rows}")));
-    lines.push(format!("Splits: {}", steps[0]));
-    lines.extend(steps[1..].iter().take(MOST_STEPS).map(|step| format!("  {step}")));
-    lines.extend(steps.get(MOST_STEPS + 1).map(|_| format!("  and {} more", steps.len() - 1 - MOST_STEPS)));
+    lines.extend(terminal::step_lines("Splits", source.explain(parts)?));
     lines.push(format!("Target: {directory}, as up to {parts} files named like {}", target.file_name(0)));
     print_lines(lines)
 }

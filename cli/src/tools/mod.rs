@@ -1,12 +1,14 @@
 //! Each tool turns its arguments into a checked job, runs it and reports.
 
 mod eval;
+mod export;
 mod import;
 
 use ladle_connectors::database::Database;
 use ladle_engine::{Job, Result};
 
 pub use eval::eval;
+pub use export::export;
 pub use import::import;
 
 use crate::arguments::Connection;
@@ -32,6 +34,10 @@ pub fn version(settings: &Settings) -> Result<()> {
         true => [format!("Sqoop {SQOOP_VERSION}"), format!("provided by ladle {VERSION}")],
         false => [format!("ladle {VERSION}"), format!("with the command line of Sqoop {SQOOP_VERSION}")],
     })
+}
+
+fn trimmed(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim().to_owned()).collect()
 }
 
 fn announce() {

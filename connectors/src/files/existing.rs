@@ -1,17 +1,14 @@
 //! What a target directory already holds, and whether a job may add to it or replace it.
 
-use arrow_schema::{Schema, SchemaRef};
-use ladle_engine::{Error, ErrorKind, Remedy, Result, ResultExt};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use jiff::tz::TimeZone;
+use ladle_engine::{Error, Remedy, Result};
 
+use super::detect::Kind;
+use super::listing::is_hidden;
 use crate::formats::Window;
-use crate::formats::sqoop_types::{DOC_PREFIX, PARQUET_SCHEMA_KEY};
+use crate::formats::sqoop_types::DOC_PREFIX;
 use crate::storage::{Entry, HIDDEN_FOLDER, Location, SUCCESS};
-
-/// Hadoop's readers skip these.
-pub fn is_hidden(name: &str) -> bool {
-    name.starts_with(['_', '.'])
-}
 
 /// Refuses to replace someone's own files on the strength of a missing Hadoop configuration.
 pub fn require_earlier_import(directory: &Location, entries: &[Entry], base_name: &str) -> Result<()> {
@@ -36,8 +33,9 @@ pub fn require_earlier_import(directory: &Location, entries: &[Entry], base_name
 
 /// The first data file of a directory, standing for all.
 pub struct Sample {
-    pub file: Location,
-    /// `None` for text.
+    file: Location,
+    kind: Kind,
+    /// Where the file states its columns.
     pub schema: Option<SchemaRef>,
     pub has_sqoop_types: bool,
 }
@@ -46,25 +44,31 @@ impl Sample {
     pub fn take(directory: &Location, entries: &[Entry]) -> Result<Option<Self>> {
         let first = entries.iter().find(|entry| !entry.is_directory && entry.length > 0 && !is_hidden(&entry.name));
         let Some(file) = first.map(|entry| directory.join(&entry.name)) else { return Ok(None) };
-        if !file.name().ends_with(".parquet") {
-            return Ok(Some(Self { file, schema: None, has_sqoop_types: false }));
-        }
-        let reader = ParquetRecordBatchReaderBuilder::try_new(Window::new(file.open()?));
-        let schema = reader.or_fail(ErrorKind::Storage, format!("cannot read {file}"))?.schema().clone();
-        let has_sqoop_types = schema.metadata().get(PARQUET_SCHEMA_KEY).is_some_and(|avro| avro.contains(DOC_PREFIX));
-        Ok(Some(Self { file, schema: Some(schema), has_sqoop_types }))
+        let window = Window::new(file.open()?);
+        let kind = Kind::of(&window, file.name())?;
+        let typed = kind.open(window, &|_| true, Some(&[]), &TimeZone::UTC).map_err(|error| error.context(&file))?;
+        let schema = typed.map(|typed| typed.schema).filter(|schema| !schema.fields().is_empty());
+        let has_sqoop_types = match &schema {
+            Some(schema) => {
+                schema.metadata().iter().any(|(key, value)| key.ends_with("avro.schema") && value.contains(DOC_PREFIX))
+            }
+            None => kind == Kind::SequenceFile,
+        };
+        Ok(Some(Self { file, kind, schema, has_sqoop_types }))
     }
 
     /// Files of another format or with other types would break the directory's readers.
-    pub fn require_same(&self, schema: Option<&Schema>) -> Result<()> {
-        let clash = match (&self.schema, schema) {
-            (None, None) => None,
-            (Some(old), Some(new)) => new.fields().iter().find_map(|field| {
-                let old = old.field_with_name(field.name()).ok()?.data_type();
-                let (name, new) = (field.name(), field.data_type());
-                (canonical(old) != canonical(new)).then(|| format!("has column {name} as {old}, not {new}"))
-            }),
-            _ => Some("is in another format".into()),
+    pub fn require_same(&self, kind: Kind, schema: &Schema) -> Result<()> {
+        let differs = |field: &std::sync::Arc<Field>| {
+            let (old, new) = (self.schema.as_ref()?.field_with_name(field.name()).ok()?.data_type(), field.data_type());
+            (canonical(old, kind) != canonical(new, kind))
+                .then(|| format!("has column {} as {old}, not {new}", field.name()))
+        };
+        let clash = match kind {
+            _ if kind != self.kind => Some(format!("is in another format, {}", self.kind)),
+            // Each of ladle's lists its own columns, and Sqoop's list none.
+            Kind::SequenceFile => None,
+            _ => schema.fields().iter().find_map(differs),
         };
         clash.map_or(Ok(()), |clash| {
             Err(Error::usage(format!("cannot append: {} {clash}; import to a new directory", self.file)))
@@ -72,12 +76,11 @@ impl Sample {
     }
 }
 
-/// Readers name UTC in more than one way.
-fn canonical(data_type: &arrow_schema::DataType) -> arrow_schema::DataType {
+/// Readers name UTC in more than one way, and Avro has no narrow integers.
+fn canonical(data_type: &DataType, kind: Kind) -> DataType {
     match data_type {
-        arrow_schema::DataType::Timestamp(unit, Some(_)) => {
-            arrow_schema::DataType::Timestamp(*unit, Some("UTC".into()))
-        }
+        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("UTC".into())),
+        DataType::Int8 | DataType::Int16 if kind == Kind::Avro => DataType::Int32,
         other => other.clone(),
     }
 }

@@ -4,10 +4,11 @@ use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
 use ladle_engine::{ErrorKind, Job, PartWriter, Result, ResultExt, Sink, Tally};
 
+use super::detect::Kind;
 use super::existing::{Sample, require_earlier_import};
 use crate::formats::sqoop_types::SqoopLayout;
 use crate::formats::text::{QUOTED_MARKER, TextFormat};
-use crate::formats::{Codec, parquet, require_distinct_names};
+use crate::formats::{Codec, Naming, avro, parquet, require_distinct_names, sequence};
 use crate::storage::{IfExists, Location, Staging};
 
 /// What all of a job's open Parquet row groups may hold together. Larger groups scan faster; this keeps a job's
@@ -18,6 +19,19 @@ const ROW_GROUPS_MEMORY: usize = 64 << 20;
 pub enum FileFormat {
     Text(TextFormat),
     Parquet,
+    Avro,
+    Sequence,
+}
+
+impl FileFormat {
+    fn kind(&self) -> Kind {
+        match self {
+            Self::Text(_) => Kind::Text,
+            Self::Parquet => Kind::Parquet,
+            Self::Avro => Kind::Avro,
+            Self::Sequence => Kind::SequenceFile,
+        }
+    }
 }
 
 /// The column types of a typed format.
@@ -42,8 +56,7 @@ pub struct FileTarget {
     pub types_are_chosen: bool,
     /// What part files' names start with.
     pub base_name: String,
-    /// The table's name, for formats that record it.
-    pub table: Option<String>,
+    pub naming: Naming,
     /// Tells a rerun of this job from other jobs that append to the directory. Only its hash is stored.
     pub identity: String,
 }
@@ -59,7 +72,7 @@ impl FileTarget {
             types: Types::Real,
             types_are_chosen: false,
             base_name: "part".into(),
-            table: None,
+            naming: Naming::default(),
             identity: String::new(),
         }
     }
@@ -82,7 +95,8 @@ impl FileTarget {
             }
             _ => self.types,
         };
-        let is_text = matches!(self.format, FileFormat::Text(_));
+        let kind = self.format.kind();
+        let is_text = kind == Kind::Text;
         let has_instants = schema
             .fields()
             .iter()
@@ -90,21 +104,23 @@ impl FileTarget {
         let zone =
             if (is_text && has_instants) || (!is_text && types != Types::Real) { zone()? } else { TimeZone::UTC };
         let layout = match types {
-            Types::Sqoop { real_decimals } if !is_text => {
-                Some(SqoopLayout::new(&schema, self.table.as_deref(), real_decimals, &zone))
+            Types::Sqoop { real_decimals } if matches!(kind, Kind::Parquet | Kind::Avro) => {
+                Some(SqoopLayout::new(&schema, &self.naming, real_decimals, &zone))
             }
             _ => None,
         };
-        let codec = self.codec.unwrap_or(if is_text { Codec::None } else { Codec::Snappy });
+        let codec = self.codec.unwrap_or(if kind == Kind::Parquet { Codec::Snappy } else { Codec::None });
         let schema = layout.as_ref().map_or(schema, |layout| layout.schema.clone());
         match &self.format {
             FileFormat::Text(text) => text.dialect.iter().try_for_each(|dialect| dialect.check())?,
             FileFormat::Parquet => require_distinct_names(&schema).and(parquet::page_compression(codec).map(drop))?,
+            FileFormat::Avro => require_distinct_names(&schema).and(avro::codec_name(codec).map(drop))?,
+            FileFormat::Sequence => {}
         }
         if let Some(sample) = sample.filter(|_| appends) {
-            sample.require_same((!is_text).then_some(&schema))?;
+            sample.require_same(kind, &schema)?;
         }
-        Ok(PlannedTarget { target: self, schema, layout, codec, zone })
+        Ok(PlannedTarget { target: self, schema, layout, types, codec, zone })
     }
 }
 
@@ -112,6 +128,7 @@ pub struct PlannedTarget {
     target: FileTarget,
     schema: SchemaRef,
     layout: Option<SqoopLayout>,
+    types: Types,
     codec: Codec,
     zone: TimeZone,
 }
@@ -126,14 +143,15 @@ impl PlannedTarget {
         let suffix = match self.target.format {
             FileFormat::Text(_) => self.codec.suffix(),
             FileFormat::Parquet => ".parquet",
+            FileFormat::Avro => ".avro",
+            FileFormat::Sequence => "",
         };
         format!("{}-m-{part:05}{suffix}", self.target.base_name)
     }
 
     /// `None` means that an interrupted run of the same append was found and finished, so that nothing is left to do.
     pub fn open(self, parts: usize, job: &Job) -> Result<Option<Box<dyn Sink>>> {
-        let digest = openssl::sha::sha256(self.target.identity.as_bytes());
-        let identity: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        let identity = crate::digest(&self.target.identity);
         let staging = Staging::begin(&self.target.directory, self.target.if_exists, &identity)?;
         Ok(staging.map(|staging| Box::new(FileSink { plan: self, staging, parts, job: job.clone() }) as _))
     }
@@ -148,7 +166,7 @@ struct FileSink {
 
 impl Sink for FileSink {
     fn writer(&self, part: usize) -> Result<Box<dyn PartWriter + '_>> {
-        let PlannedTarget { target, schema, layout, codec, zone } = &self.plan;
+        let PlannedTarget { target, schema, layout, types, codec, zone } = &self.plan;
         let output = self.staging.file(&self.plan.file_name(part)).create(&self.job)?;
         let writer = match &target.format {
             FileFormat::Text(text) => {
@@ -157,6 +175,13 @@ impl Sink for FileSink {
             }
             FileFormat::Parquet => {
                 parquet::writer(schema, *codec, (ROW_GROUPS_MEMORY / self.parts).max(8 << 20), output)?
+            }
+            FileFormat::Avro => match layout {
+                Some(layout) => avro::writer(schema, &layout.avro_schema, *codec, output)?,
+                None => avro::writer(schema, &avro::real_schema(schema, &target.naming)?, *codec, output)?,
+            },
+            FileFormat::Sequence => {
+                sequence::writer(schema, &target.naming, (*types != Types::Real).then_some(zone), *codec, output)?
             }
         };
         Ok(match layout {

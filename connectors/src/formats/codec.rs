@@ -1,11 +1,12 @@
 //! Compression, in the framing that Hadoop's codecs read.
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, Read, Write};
 
 use bzip2::write::BzEncoder;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use strum::IntoEnumIterator;
 
-use super::Output;
+use super::{Output, read_array, read_exactly};
 
 /// About twice as fast as zlib's usual 6, for files a few percent larger.
 pub(super) const DEFLATE_LEVEL: flate2::Compression = flate2::Compression::new(3);
@@ -39,6 +40,40 @@ impl Codec {
             Self::Lz4 => ".lz4",
             Self::Zstd => ".zst",
         }
+    }
+
+    pub fn of_file(name: &str) -> Self {
+        Self::iter().find(|codec| *codec != Self::None && name.ends_with(codec.suffix())).unwrap_or(Self::None)
+    }
+
+    /// A codec by its short name or its Java class.
+    pub fn named(name: &str) -> Option<Self> {
+        name.trim().rsplit('.').next()?.to_ascii_lowercase().trim_end_matches("codec").parse().ok()
+    }
+
+    pub(crate) fn java_class(self) -> String {
+        let name = match self {
+            Self::None | Self::Deflate => "Default",
+            Self::Gzip => "Gzip",
+            Self::Bzip2 => "BZip2",
+            Self::Snappy => "Snappy",
+            Self::Lz4 => "Lz4",
+            Self::Zstd => "ZStandard",
+        };
+        format!("org.apache.hadoop.io.compress.{name}Codec")
+    }
+
+    pub(crate) fn decompressing<'a>(self, input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+        Ok(match self {
+            Self::None => Box::new(input),
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+            Self::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(input)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
+            Self::Snappy | Self::Lz4 => {
+                Box::new(BlockReader { codec: self, input, owed: 0, plain: io::Cursor::default() })
+            }
+        })
     }
 
     /// Compresses all that is written to the result.
@@ -98,6 +133,40 @@ impl Output for Blocks {
     }
 }
 
+/// Hadoop writes a block's length, and then as many compressed pieces as it takes.
+struct BlockReader<R> {
+    codec: Codec,
+    input: R,
+    /// What the rest of the block's pieces hold.
+    owed: usize,
+    plain: io::Cursor<Vec<u8>>,
+}
+
+impl<R: BufRead> Read for BlockReader<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.plain.fill_buf()?.is_empty() {
+            if self.owed == 0 && self.input.fill_buf()?.is_empty() {
+                return Ok(0);
+            }
+            let length = u32::from_be_bytes(read_array(&mut self.input)?);
+            if self.owed == 0 {
+                self.owed = length as usize;
+                continue;
+            }
+            let piece = read_exactly(&mut self.input, length.into())?;
+            // Neither codec packs more than 255 bytes into one.
+            let mut plain = vec![0; self.owed.min(piece.len() * 255)];
+            let length = match self.codec {
+                Codec::Snappy => snap::raw::Decoder::new().decompress(&piece, &mut plain)?,
+                _ => lz4_flex::block::decompress_into(&piece, &mut plain).map_err(io::Error::other)?,
+            };
+            plain.truncate(length);
+            (self.owed, self.plain) = (self.owed - length, io::Cursor::new(plain));
+        }
+        self.plain.read(out)
+    }
+}
+
 /// Compresses one block after another into a buffer that it keeps.
 pub(super) struct Compressor {
     codec: Codec,
@@ -120,6 +189,16 @@ impl Compressor {
         }
         let length = self.compress(block)?;
         Ok(&self.buffer[Self::HEADER..][..length])
+    }
+
+    /// Appends the bytes as a whole stream of the codec.
+    pub fn stream(&mut self, bytes: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+        match self.codec {
+            Codec::Snappy | Codec::Lz4 => {
+                bytes.chunks(HADOOP_BLOCK_BYTES).try_for_each(|block| out.write_all(self.hadoop_block(block)?))
+            }
+            _ => out.write_all(self.block(bytes)?),
+        }
     }
 
     /// The block behind its two lengths, as Hadoop frames Snappy and LZ4.

@@ -1,18 +1,24 @@
 //! File formats: batches to bytes and back. Where the bytes go is storage's business.
 
+pub(crate) mod avro;
 mod codec;
+pub(crate) mod foreign_types;
+pub(crate) mod orc;
 pub(crate) mod parquet;
+pub(crate) mod sequence;
 pub(crate) mod sqoop_types;
 pub mod text;
 mod window;
 
 use std::io::{self, Write};
 
-use arrow_schema::Schema;
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
 use bytes::Bytes;
 use ladle_engine::{Error, Result};
 
 pub use codec::Codec;
+pub use sqoop_types::Naming;
 pub(crate) use window::Window;
 
 /// A file being written. Dropped without `close`, it is unfinished.
@@ -33,9 +39,45 @@ pub trait Input: Send + Sync {
         match offset.checked_add(length as u64) {
             _ if length == 0 => Ok(Bytes::new()),
             Some(end) if end <= self.length() => self.read_at(offset, length),
-            _ => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file is cut short")),
+            _ => Err(cut_short()),
         }
     }
+}
+
+/// The rows of a file of some typed format.
+pub(crate) struct TypedFile {
+    pub schema: SchemaRef,
+    /// Of about [`BATCH_BYTES`] each. A file that is cut short ends with an error.
+    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
+    pub rows: Option<u64>,
+    pub calendar: foreign_types::Calendar,
+}
+
+pub(crate) const BATCH_BYTES: usize = 1 << 20;
+
+pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::data(format!("the file cannot be read: {cause}"))
+}
+
+/// The next `length` bytes. Memory is taken as they arrive, since a damaged file may state any length.
+fn read_exactly(input: &mut impl io::Read, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(length.min(BATCH_BYTES as u64) as usize);
+    if io::Read::read_to_end(&mut io::Read::take(input, length), &mut bytes)? as u64 != length {
+        return Err(cut_short());
+    }
+    Ok(bytes)
+}
+
+fn read_array<const N: usize>(input: &mut impl io::Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    input
+        .read_exact(&mut bytes)
+        .map_err(|cause| if cause.kind() == io::ErrorKind::UnexpectedEof { cut_short() } else { cause })?;
+    Ok(bytes)
+}
+
+fn cut_short() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "it is cut short")
 }
 
 /// Storage puts the file's name into its errors, so there is nothing to add here.

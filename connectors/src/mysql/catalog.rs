@@ -85,6 +85,8 @@ pub fn find_table(connection: &mut Connection, typed: &str) -> Result<(TableName
 pub struct Index {
     pub name: String,
     pub is_unique: bool,
+    /// Whether a query can read ranges along it.
+    pub is_ordered: bool,
     pub parts: Vec<IndexPart>,
 }
 
@@ -105,19 +107,20 @@ impl Index {
     }
 }
 
-/// The B-tree indexes that queries can use. The server lists the one that InnoDB orders the rows by first.
+/// The server lists the one that InnoDB orders the rows by first.
 pub fn indexes(connection: &mut Connection, table: &TableName) -> Result<Vec<Index>> {
-    let mut parts = match records(connection, &format!("SHOW INDEX FROM {}", table.sql())) {
+    let parts = match records(connection, &format!("SHOW INDEX FROM {}", table.sql())) {
         // An account with privileges on single columns may not look.
         Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => Vec::new(),
         other => other?,
     };
-    parts.retain(|part| {
-        part.get("index_type") == "BTREE" && part.get("visible") != "NO" && part.get("ignored") != "YES"
-    });
+
     let index = |parts: &[Record]| Index {
         name: parts[0].get("key_name").into(),
         is_unique: parts[0].get("non_unique") == "0",
+        is_ordered: parts[0].get("index_type") == "BTREE"
+            && parts[0].get("visible") != "NO"
+            && parts[0].get("ignored") != "YES",
         parts: (parts.iter())
             .map(|part| IndexPart {
                 column: part.get("column_name").into(),
@@ -140,8 +143,12 @@ pub struct TableStatus {
     pub bytes: u64,
 }
 
-pub fn table_status(connection: &mut Connection, table: &TableName) -> Result<Option<TableStatus>> {
-    Ok(statuses(connection, &table.condition())?.pop())
+pub fn table_status(connection: &mut Connection, table: &TableName) -> Result<TableStatus> {
+    // MySQL otherwise answers with sizes up to a day old.
+    connection.query("SET @ladle = 0 /*!80003 , information_schema_stats_expiry = 0 */")?;
+    statuses(connection, &table.condition())?
+        .pop()
+        .ok_or_else(|| Error::usage(format!("{} is not a table or view", table.sql())))
 }
 
 fn statuses(connection: &mut Connection, condition: &str) -> Result<Vec<TableStatus>> {
@@ -177,18 +184,27 @@ pub fn tables_named_in(connection: &mut Connection, sql: &str) -> Result<Vec<Tab
     statuses(connection, &format!("TABLE_NAME IN ({list}) AND (TABLE_SCHEMA = DATABASE() OR TABLE_SCHEMA IN ({list}))"))
 }
 
-/// A table without transactions among these, or behind those that are views.
-pub fn without_snapshots(connection: &mut Connection, tables: &[TableStatus], depth: usize) -> Result<Option<String>> {
+/// Names a table without transactions among these, or behind those that are views.
+pub fn without_transactions(connection: &mut Connection, tables: &[TableStatus]) -> Result<Option<String>> {
+    const DEEPEST_VIEW: usize = 4;
+    find_without_transactions(connection, tables, DEEPEST_VIEW)
+}
+
+fn find_without_transactions(
+    connection: &mut Connection,
+    tables: &[TableStatus],
+    depth: usize,
+) -> Result<Option<String>> {
     for status in tables {
         if !status.is_view && !status.has_transactions {
-            return Ok(Some(format!("{} is a {} table, which has no snapshots", status.table.name, status.engine)));
+            return Ok(Some(format!("{} is a {} table, which has no transactions", status.table.name, status.engine)));
         }
         if status.is_view && depth > 0 {
             let definition =
                 format!("SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE {}", status.table.condition());
             let definition: String = connection.query(&definition)?.into_iter().flatten().flatten().collect();
             let behind = tables_named_in(connection, &definition)?;
-            if let Some(reason) = without_snapshots(connection, &behind, depth - 1)? {
+            if let Some(reason) = find_without_transactions(connection, &behind, depth - 1)? {
                 return Ok(Some(reason));
             }
         }

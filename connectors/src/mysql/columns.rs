@@ -55,6 +55,7 @@ pub fn natural_type(column: &Column, tiny_int_is_flag: bool) -> (DataType, SqlTy
             }
         }
         MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => (DataType::Date32, SqlType::Date),
+        MYSQL_TYPE_TIME if column.decimals() > 3 => (DataType::Utf8, SqlType::FineTime),
         MYSQL_TYPE_TIME => (DataType::Utf8, SqlType::Time),
         MYSQL_TYPE_DATETIME => (WALL_TIME, SqlType::DateTime),
         MYSQL_TYPE_TIMESTAMP => (instant_type(), SqlType::Timestamp),
@@ -109,12 +110,22 @@ pub struct Layout {
     /// The zone by whose wall times the server has copied the instants, if it has.
     pub copied_through: Option<TimeZone>,
     fetches: Vec<Fetch>,
+    /// For the times that are mapped to text: Connector/J leaves out a fraction that is zero.
+    drops_zero_fraction: Vec<bool>,
 }
 
 impl Layout {
     pub fn new(columns: &[Column], choices: &Choices<'_>, job: &Job) -> Result<Self> {
         let names: Vec<String> = columns.iter().map(|column| column.name_str().into_owned()).collect();
         let mappings = resolve_mappings(names.iter().map(String::as_str), choices.mappings)?;
+        let has_fraction = |column: &Column| {
+            [MYSQL_TYPE_TIME, MYSQL_TYPE_DATETIME, MYSQL_TYPE_TIMESTAMP].contains(&column.column_type())
+        };
+        let drops_zero_fraction = columns
+            .iter()
+            .zip(&mappings)
+            .map(|(column, mapping)| has_fraction(column) && *mapping == Some(JavaType::String))
+            .collect();
         let (mut fetched, mut output, mut fetches) = (Vec::new(), Vec::new(), Vec::new());
         for ((column, name), mapping) in columns.iter().zip(&names).zip(mappings) {
             let (data_type, sql_type) = natural_type(column, choices.options.tiny_int_is_flag);
@@ -154,6 +165,7 @@ impl Layout {
             zone: TimeZone::UTC,
             copied_through: None,
             fetches,
+            drops_zero_fraction,
         })
     }
 
@@ -204,9 +216,9 @@ impl Layout {
                     .iter()
                     .position(|micros| micros.is_some_and(|micros| is_repeated(zone, micros)))
             {
-                faults.0.push(ambiguous_instant(from).at_row(row));
+                faults.errors.push(ambiguous_instant(from).at_row(row));
             }
-            columns.push(match self.fetches[index] {
+            let column = match self.fetches[index] {
                 Fetch::Micros { decimals } if *to.data_type() == DataType::Utf8 => {
                     parser.parse(&self.instants_as_text(array, decimals)?, to, &mut faults)?
                 }
@@ -215,7 +227,8 @@ impl Layout {
                     convert(&self.instants(array, &from, &mut faults), &from, to, &parser, &mut faults)?
                 }
                 _ => convert(array, from, to, &parser, &mut faults)?,
-            });
+            };
+            columns.push(if self.drops_zero_fraction[index] { without_zero_fractions(&column) } else { column });
         }
         faults.into_batch(&self.output, columns)
     }
@@ -250,9 +263,17 @@ impl Layout {
     }
 }
 
+fn without_zero_fractions(times: &ArrayRef) -> ArrayRef {
+    let trimmed = times
+        .as_string::<i32>()
+        .iter()
+        .map(|time| Some(time?.trim_end_matches('0').strip_suffix('.').unwrap_or(time?)));
+    Arc::new(trimmed.collect::<arrow_array::StringArray>())
+}
+
 fn ambiguous_instant(field: &Field) -> Error {
     Error::data(format!(
-        "column {} holds a time that the server's clocks showed twice, and this query loses which of the two it was; \
+        "column {} holds a time that the server's clocks showed twice, and a query or view loses which of the two it was; \
          run it in UTC, with sessionVariables=time_zone='+00:00' in the connection URL",
         field.name()
     ))

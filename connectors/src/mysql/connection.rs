@@ -77,8 +77,13 @@ impl Connection {
     /// Runs a statement whose result is small.
     pub fn query(&mut self, sql: &str) -> Result<Rows> {
         log::debug!("{sql}");
+        self.query_bytes(sql.as_bytes())
+    }
+
+    /// The same for a statement with binary literals.
+    pub(super) fn query_bytes(&mut self, sql: &[u8]) -> Result<Rows> {
         let mut rows = Vec::new();
-        self.stream(sql, &mut |reply| {
+        self.run(sql, None, &mut |reply| {
             if let Reply::Row(cells) = reply {
                 rows.push(
                     cells.iter().map(|cell| cell.map(|cell| String::from_utf8_lossy(cell).into_owned())).collect(),
@@ -91,7 +96,30 @@ impl Connection {
 
     /// Logs nothing, since the user's own statement may set a password.
     pub(crate) fn stream(&mut self, sql: &str, take: &mut dyn FnMut(Reply<'_>) -> Result<()>) -> Result<Outcome> {
-        self.wire.send_command(Command::COM_QUERY as u8, sql.as_bytes())?;
+        self.run(sql.as_bytes(), None, take)
+    }
+
+    /// Runs a statement for its effect. If it is `LOAD DATA LOCAL`, the server gets `upload`, whatever file it names.
+    pub(super) fn change(&mut self, sql: &[u8], upload: Option<&[u8]>) -> Result<Outcome> {
+        self.run(sql, upload, &mut |_| Ok(()))
+    }
+
+    fn run(
+        &mut self,
+        sql: &[u8],
+        upload: Option<&[u8]>,
+        take: &mut dyn FnMut(Reply<'_>) -> Result<()>,
+    ) -> Result<Outcome> {
+        const FILE_REQUEST: u8 = 0xfb;
+        /// Under the least max_allowed_packet that servers are run with.
+        const UPLOAD_PACKET_BYTES: usize = 60 << 10;
+        self.wire.send_command(Command::COM_QUERY as u8, sql)?;
+        if let Some(upload) = upload {
+            if self.wire.receive()?[0] != FILE_REQUEST {
+                return Err(malformed());
+            }
+            upload.chunks(UPLOAD_PACKET_BYTES).chain([&[][..]]).try_for_each(|packet| self.wire.send(packet))?;
+        }
         loop {
             let outcome = match self.result_header()? {
                 Err(outcome) => outcome,

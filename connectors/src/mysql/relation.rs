@@ -4,7 +4,7 @@ use ladle_engine::{Error, ErrorKind, Result};
 use mysql_common::packets::Column;
 use mysql_common::value::Value;
 
-use super::catalog::{self, Index, TableName, TableStatus};
+use super::catalog::{self, Index, TableStatus};
 use super::columns::{Layout, natural_type};
 use super::connection::Connection;
 use super::key::{Key, KeyPart};
@@ -140,7 +140,8 @@ impl Relation {
             .map(|typed| position(typed).or_else(|error| position(last_name(typed)).map_err(|_| error)));
         let split_by =
             split_by.transpose().map_err(|error| error.context("cannot split"))?.map(|index| all[index].clone());
-        let indexes = catalog::indexes(connection, &name)?;
+        let mut indexes = catalog::indexes(connection, &name)?;
+        indexes.retain(|index| index.is_ordered);
         let has_key = indexes.first().is_some_and(|index| index.name == "PRIMARY" || index.identifies_rows());
         let key_names: Vec<String> =
             indexes.iter().take(has_key.into()).flat_map(|key| &key.parts).map(|part| part.column.clone()).collect();
@@ -159,7 +160,7 @@ impl Relation {
                 .describe(&scan.probe("1", &[], true))
                 .map_err(|error| error.context("the row filter is not valid"))?;
         }
-        let status = table_status(connection, &name)?;
+        let status = catalog::table_status(connection, &name)?;
         let explain = |connection: &mut Connection, sql: String| {
             catalog::records(connection, &format!("EXPLAIN FORMAT=TRADITIONAL {sql}"))
         };
@@ -259,11 +260,10 @@ impl Relation {
         self.scan.verbatim.take_if(|_| !layout.fetches_as_is());
     }
 
-    /// Whether the server copies the rows on their way. It copies a TIMESTAMP by its wall time, and so takes the
-    /// later of two instants that share one for the earlier.
+    /// Whether the rows pass through a view or derived table. MySQL hands a TIMESTAMP on by its wall time there, and
+    /// so takes the later of two instants that share one for the earlier.
     pub fn is_copied(&self, connection: &Connection) -> bool {
-        let copying: Vec<&str> = UNSPLITTABLE.into_iter().filter(|keyword| *keyword != "ORDER").collect();
-        self.table.is_none() && !connection.peer.is_mariadb && sql::has_keyword(&self.user_sql, &copying)
+        !connection.peer.is_mariadb && self.table.as_ref().is_none_or(|table| table.status.is_view)
     }
 
     /// The tables that a snapshot has to cover.
@@ -340,13 +340,6 @@ fn last_name(typed: &str) -> &str {
 
 fn quoted_names(columns: &[Column]) -> String {
     columns.iter().map(|column| quote(&column.name_str())).collect::<Vec<_>>().join(", ")
-}
-
-fn table_status(connection: &mut Connection, name: &TableName) -> Result<TableStatus> {
-    // MySQL otherwise answers with sizes up to a day old.
-    connection.query("SET @ladle = 0 /*!80003 , information_schema_stats_expiry = 0 */")?;
-    catalog::table_status(connection, name)?
-        .ok_or_else(|| Error::usage(format!("{} is not a table or view", name.sql())))
 }
 
 fn explain_bad_query(error: Error, query: &str) -> Error {

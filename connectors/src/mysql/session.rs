@@ -50,6 +50,8 @@ pub struct Peer {
     pub server: String,
     pub address: (String, u16),
     pub is_mariadb: bool,
+    /// Whether an upsert can name its new row, as from MySQL 8.0.19 on.
+    pub has_row_aliases: bool,
 }
 
 /// Makes a new connection's results independent of the server's defaults.
@@ -67,7 +69,10 @@ pub fn set_up(options: &Options, mut query: impl FnMut(&str) -> Result<Rows>) ->
         return Err(malformed());
     };
     let connection_id = id.parse().map_err(|_| malformed())?;
-    Ok(Peer { connection_id, server: server.clone(), is_mariadb: version.contains("MariaDB"), ..Peer::default() })
+    let is_mariadb = version.contains("MariaDB");
+    let numbers: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
+    let has_row_aliases = !is_mariadb && numbers >= vec![8, 0, 19];
+    Ok(Peer { connection_id, server: server.clone(), is_mariadb, has_row_aliases, ..Peer::default() })
 }
 
 /// Ends connections on the server, and with them their queries, which would otherwise run on until they next send.

@@ -6,7 +6,7 @@ use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
 use ladle_engine::{Emit, ErrorKind, Job, Partition, Result, Source, lock};
 
-use super::catalog::{TableStatus, without_snapshots};
+use super::catalog::{TableStatus, without_transactions};
 use super::columns::{Choices, Layout};
 use super::connection::Connection;
 use super::options::Options;
@@ -17,7 +17,6 @@ use super::{snapshot, zone};
 use crate::database::{Consistency, DatabaseSource, ReadOptions, Selection};
 
 const TOO_MANY_CONNECTIONS: [u16; 3] = [1040, 1203, 1226];
-const DEEPEST_VIEW: usize = 4;
 
 pub struct MySqlSource {
     options: Options,
@@ -97,7 +96,7 @@ impl MySqlSource {
             return Ok(Strategy::Chunks { splitter, by, tables: Vec::new() });
         }
         let tables = self.relation.tables(&mut self.connection)?;
-        Ok(match without_snapshots(&mut self.connection, &tables, DEEPEST_VIEW)? {
+        Ok(match without_transactions(&mut self.connection, &tables)? {
             Some(reason) => Strategy::Whole(reason),
             None if tables.is_empty() => Strategy::Whole("the query names no table to take a snapshot of".into()),
             None => Strategy::Chunks { splitter, by, tables },

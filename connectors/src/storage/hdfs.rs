@@ -17,10 +17,14 @@ pub struct Hdfs(Client);
 
 impl Hdfs {
     /// `root` is the scheme and the NameNode or name service.
-    pub fn connect(root: &str, configuration: &Configuration) -> io::Result<Self> {
+    pub fn connect(root: &str, is_name_service: bool, configuration: &Configuration) -> io::Result<Self> {
+        // With one NameNode there is nothing to fail over to, and the default would retry for three minutes.
+        let patience = (!is_name_service).then(|| ("dfs.client.failover.max.attempts".to_owned(), "3".to_owned()));
         // The settings are all loaded already, so the library is pointed at a directory that cannot hold any.
-        let builder =
-            ClientBuilder::new().with_url(root).with_config_dir("/dev/null").with_config(configuration.pairs());
+        let builder = ClientBuilder::new()
+            .with_url(root)
+            .with_config_dir("/dev/null")
+            .with_config(patience.into_iter().chain(configuration.pairs()));
         builder.build().map(Self).map_err(translate)
     }
 

@@ -55,8 +55,8 @@ impl Location {
                 let is_service = configuration.get(&format!("dfs.ha.namenodes.{authority}")).is_some();
                 let needs_port = scheme == "hdfs" && !is_service && !authority.contains(':');
                 let address = if needs_port { format!("{root}:8020") } else { root.clone() };
-                let hdfs =
-                    Hdfs::connect(&address, configuration).or_fail(ErrorKind::Storage, format!("cannot use {root}"))?;
+                let hdfs = Hdfs::connect(&address, is_service || scheme == "viewfs", configuration)
+                    .or_fail(ErrorKind::Storage, format!("cannot use {root}"))?;
                 (Arc::new(hdfs), Hdfs::home(configuration))
             }
             _ => {
@@ -84,7 +84,11 @@ impl Location {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
-    pub(super) fn parent(&self) -> Self {
+    pub(crate) fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub(crate) fn parent(&self) -> Self {
         Self { path: normalize(&format!("{}/..", self.path)), ..self.clone() }
     }
 

@@ -6,27 +6,59 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, PrimitiveArray, RecordBatch, StringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, SchemaRef};
-use ladle_engine::{Error, Remedy, Result, SqlType, describe_row, quoted};
+use ladle_engine::{Error, Job, Remedy, Result, SqlType, describe_row, quoted};
+
+use super::calendar;
 
 /// Why a value cannot be taken. It reads after "which".
 pub type Why = &'static str;
 
 /// The bad values of one batch. Each stands as NULL in its column, so that the rest of its row can still name it.
 #[derive(Default)]
-pub struct Faults(pub Vec<Error>);
+pub struct Faults {
+    pub errors: Vec<Error>,
+    /// Whether the types are those of an existing table, so that keeping a column as text is no way out.
+    pub target_is_fixed: bool,
+}
 
 impl Faults {
+    pub fn for_fixed_target() -> Self {
+        Self { errors: Vec::new(), target_is_fixed: true }
+    }
+
     #[cold]
     pub fn add(&mut self, field: &Field, row: usize, value: impl AsRef<[u8]>, why: Why) {
-        let error = Error::data(format!("column {} holds {}, which {why}", field.name(), quoted(value))).at_row(row);
-        let text_would_do = !SqlType::of(field).is_string();
-        self.0.push(if text_would_do { error.with_remedy(Remedy::MapToText(field.name().clone())) } else { error });
+        let error = Error::data(format!("column {} holds {}, which {why}", field.name(), quoted(&value))).at_row(row);
+        let is_zero_date = SqlType::of(field).has_date() && calendar::has_zero_part(value.as_ref());
+        let text_would_do = is_zero_date || !(self.target_is_fixed || SqlType::of(field).is_string());
+        self.errors.push(match value.as_ref() {
+            _ if text_would_do => error.with_remedy(Remedy::MapToText(field.name().clone())),
+            token @ (b"\\N" | b"NULL" | b"null") => {
+                error.with_remedy(Remedy::UseNullToken(String::from_utf8_lossy(token).into()))
+            }
+            _ => error,
+        });
+    }
+
+    /// The batch without its bad rows, which the job sets aside or fails on.
+    pub fn sift(mut self, batch: RecordBatch, job: &Job) -> Result<RecordBatch> {
+        if self.errors.is_empty() {
+            return Ok(batch);
+        }
+        self.errors.sort_by_key(Error::row);
+        self.errors.dedup_by_key(|error| error.row());
+        let mut keep = vec![true; batch.num_rows()];
+        for error in self.errors {
+            error.row().into_iter().for_each(|row| keep[row] = false);
+            job.reject(&batch, error)?;
+        }
+        Ok(arrow_select::filter::filter_record_batch(&batch, &keep.into())?)
     }
 
     /// The batch, unless one of its values was bad.
     pub fn into_batch(self, schema: &SchemaRef, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
         let batch = RecordBatch::try_new(schema.clone(), columns)?;
-        match self.0.into_iter().min_by_key(Error::row) {
+        match self.errors.into_iter().min_by_key(Error::row) {
             Some(error) => Err(error.locate(|row| describe_row(&batch, row))),
             None => Ok(batch),
         }

@@ -237,6 +237,11 @@ pub fn write_clock(micros: i64, fraction: Fraction, out: &mut [u8]) -> usize {
     if count == 0 { length } else { length + 1 + count }
 }
 
+/// Whether the text is a date whose year, month or day is zero, which only MySQL can hold.
+pub fn has_zero_part(text: &[u8]) -> bool {
+    Civil::parse(text).is_ok_and(|(civil, _)| civil.year == 0 || civil.month == 0 || civil.day == 0)
+}
+
 /// Reads MySQL's TIME, as microseconds.
 pub fn parse_time(text: &[u8]) -> Result<i64, Why> {
     let mut text = Scanner(text);

@@ -14,7 +14,7 @@ use super::spell::Speller;
 use super::{Spelling, WALL_TIME};
 
 /// The types that Sqoop can map a column to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display, strum::VariantNames)]
 pub enum JavaType {
     #[strum(to_string = "String", serialize = "ClobRef")]
     String,
@@ -89,7 +89,7 @@ pub fn mapped_schema(fields: impl Iterator<Item = Field>, mappings: &[Option<Jav
 /// Every pair of types goes through text, so that one parser decides what fits.
 pub fn convert(array: &ArrayRef, from: &Field, to: &Field, parser: &Parser, faults: &mut Faults) -> Result<ArrayRef> {
     let (old, new) = (SqlType::of(from), SqlType::of(to));
-    let is_typed_text = *to.data_type() == DataType::Utf8 && matches!(new, SqlType::Decimal | SqlType::Time);
+    let is_typed_text = *to.data_type() == DataType::Utf8 && (new == SqlType::Decimal || new.is_time());
     if from.data_type() == to.data_type() && (old == new || !is_typed_text) {
         return Ok(array.clone());
     }
@@ -97,7 +97,7 @@ pub fn convert(array: &ArrayRef, from: &Field, to: &Field, parser: &Parser, faul
     let text = Speller { spelling, zone: parser.zone.clone() }.spell(array, from)?;
     if is_typed_text {
         for (row, cell) in text.iter().enumerate().filter_map(|(row, cell)| Some((row, cell?))) {
-            let why = if new == SqlType::Time { parse_time(cell).err() } else { Written::parse(cell).err() };
+            let why = if new.is_time() { parse_time(cell).err() } else { Written::parse(cell).err() };
             why.into_iter().for_each(|why| faults.add(to, row, cell, why));
         }
     }

@@ -8,7 +8,7 @@ use super::calendar::{Civil, MICROS_PER_DAY, first_instant};
 use super::spell::wall_time;
 
 /// 1582-10-15, in days since 1970.
-const FIRST_GREGORIAN_DAY: i64 = -141_427;
+pub const FIRST_GREGORIAN_DAY: i64 = -141_427;
 /// Days from the Julian 0000-03-01 to 1970-01-01.
 const JULIAN_SHIFT: i64 = 719_470;
 

@@ -43,7 +43,7 @@ impl Speller {
     /// Text and binary columns come back as they are.
     pub fn spell(&self, array: &dyn Array, field: &Field) -> Result<BinaryArray> {
         if let Some(cells) = as_bytes(array) {
-            let trims = self.spelling == Spelling::Java && SqlType::of(field) == SqlType::Time;
+            let trims = self.spelling == Spelling::Java && SqlType::of(field).is_time();
             return if trims { trim_fractions(&cells) } else { Ok(cells) };
         }
         let mut page = ColumnPage { array, offsets: vec![0; array.len() + 1], bytes: vec![0; array.len() * 10 + SLOT] };

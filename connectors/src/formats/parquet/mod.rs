@@ -7,6 +7,8 @@ mod chunk;
 mod dictionary;
 mod hybrid;
 mod physical;
+mod read;
 mod write;
 
+pub(crate) use read::read;
 pub(crate) use write::{page_compression, writer};

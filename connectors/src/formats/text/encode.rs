@@ -66,7 +66,7 @@ impl TextFormat {
         let is_dump = self.spelling == Spelling::MySql;
         let default_token = if is_dump { "NULL" } else { "null" };
         let chosen_token = self.nulls.chosen_for(field);
-        let delimiter = if is_last { dialect.line } else { dialect.field };
+        let delimiter = if is_last { dialect.line } else { dialect.field }.to_string();
         let name = field.name().clone();
         let mut protector = Protector { name, dialect, mode, reserved: None, is_last, as_dump_literal: false };
 
@@ -77,7 +77,7 @@ impl TextFormat {
 
         protector.reserved = (sql_type.is_string() && chosen_token.is_none()).then_some(default_token.as_bytes());
         let is_quoted_in_dumps =
-            sql_type.is_string() || sql_type.is_binary() || sql_type.has_date() || sql_type == SqlType::Time;
+            sql_type.is_string() || sql_type.is_binary() || sql_type.has_date() || sql_type.is_time();
         protector.as_dump_literal = is_dump && protector.dialect == Dialect::MYSQL && is_quoted_in_dumps;
         let needs_protection = sql_type.is_string()
             || protector.changes_every_value()
@@ -91,7 +91,7 @@ struct Column {
     needs_protection: bool,
     /// The text of NULL, unless the dialect cannot carry it.
     null: Option<Vec<u8>>,
-    delimiter: char,
+    delimiter: String,
 }
 
 struct TextWriter {
@@ -149,14 +149,14 @@ impl PartWriter for TextWriter {
                 true => Cells::Values(self.speller.prepare(array, field)?, field),
                 false => Cells::Text(self.cells(array, field, column)?),
             };
-            Ok(Strand { cells, null: column.null.as_deref().unwrap_or_default(), delimiter: column.delimiter })
+            Ok(Strand { cells, null: column.null.as_deref().unwrap_or_default(), delimiter: &column.delimiter })
         });
         let strands = strands.collect::<Result<Vec<_>>>()?;
         self.loom.weave(&strands, batch.num_rows(), &self.speller, &mut self.output)
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.loom.finish(&mut self.output)?;
+        self.loom.flush(&mut self.output)?;
         self.output.close().map_err(write_failed)
     }
 }

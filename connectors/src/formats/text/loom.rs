@@ -11,7 +11,7 @@ use ladle_engine::Result;
 
 use crate::formats::write_failed;
 use crate::values::build::{NARROW_COPY, WIDE_COPY, Why, copy_cell, used_bytes};
-use crate::values::number::{LONGEST_SPELLING, SLOT, Slot};
+use crate::values::number::{LONGEST_SPELLING, SLOT, Slot, write_bytes};
 use crate::values::spell::{Page, Speller};
 
 /// The lines that are woven at a time stay in the CPU's nearest caches.
@@ -22,7 +22,7 @@ pub struct Strand<'a> {
     pub cells: Cells<'a>,
     pub null: &'a [u8],
     /// What follows each cell.
-    pub delimiter: char,
+    pub delimiter: &'a str,
 }
 
 pub enum Cells<'a> {
@@ -83,14 +83,16 @@ impl Loom {
     }
 
     /// Writes the lines that are still held.
-    pub fn finish(self, output: &mut dyn Write) -> Result<()> {
-        output.write_all(&self.lines).map_err(write_failed)
+    pub fn flush(&mut self, output: &mut dyn Write) -> Result<()> {
+        output.write_all(&self.lines).map_err(write_failed)?;
+        self.lines.clear();
+        Ok(())
     }
 
     fn measure(&mut self, strands: &[Strand<'_>], rows: usize) {
         let fixed = |strand: &Strand<'_>| match strand.cells {
-            Cells::Values(..) => strand.null.len().max(LONGEST_SPELLING) + strand.delimiter.len_utf8(),
-            Cells::Text(_) => strand.null.len() + strand.delimiter.len_utf8(),
+            Cells::Values(..) => strand.null.len().max(LONGEST_SPELLING) + strand.delimiter.len(),
+            Cells::Text(_) => strand.null.len() + strand.delimiter.len(),
         };
         self.rooms.clear();
         self.rooms.resize(rows, strands.iter().map(fixed).sum::<usize>() + SLOT);
@@ -131,8 +133,7 @@ struct Lines<'a> {
     cursors: &'a mut [usize],
     nulls: Option<&'a NullBuffer>,
     null: &'a [u8],
-    delimiter: [u8; 4],
-    delimiter_length: usize,
+    delimiter: &'a [u8],
 }
 
 impl<'a> Lines<'a> {
@@ -141,9 +142,7 @@ impl<'a> Lines<'a> {
             Cells::Values(array, _) => array.nulls(),
             Cells::Text(cells) => cells.nulls(),
         };
-        let mut delimiter = [0; 4];
-        let delimiter_length = strand.delimiter.encode_utf8(&mut delimiter).len();
-        Self { tile, cursors, nulls, null: strand.null, delimiter, delimiter_length }
+        Self { tile, cursors, nulls, null: strand.null, delimiter: strand.delimiter.as_bytes() }
     }
 
     /// `write` gets the tile and where to write, and returns how many bytes it wrote.
@@ -154,17 +153,20 @@ impl<'a> Lines<'a> {
         values: impl Iterator<Item = T>,
         write: impl Fn(T, &mut [u8], usize) -> Result<usize, E>,
     ) -> Result<(), (usize, E)> {
-        let Self { nulls, null, delimiter, delimiter_length, .. } = *self;
+        let Self { nulls, null, delimiter, .. } = *self;
         let tile = &mut *self.tile;
         let rows = (first..).zip(self.cursors.iter_mut().zip(values));
-        let close = |tile: &mut [u8], end: usize| {
-            tile[end..end + 4].copy_from_slice(&delimiter);
-            end + delimiter_length
+        let close = |tile: &mut [u8], end: usize| match *delimiter {
+            [only] => {
+                tile[end] = only;
+                end + 1
+            }
+            _ => end + write_bytes(delimiter, &mut tile[end..]),
         };
         if let Some(nulls) = nulls {
             for (row, (cursor, value)) in rows {
                 let length = match nulls.is_null(row) {
-                    true => crate::values::number::write_bytes(null, &mut tile[*cursor..]),
+                    true => write_bytes(null, &mut tile[*cursor..]),
                     false => write(value, tile, *cursor).map_err(|why| (row, why))?,
                 };
                 *cursor = close(tile, *cursor + length);

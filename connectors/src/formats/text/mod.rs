@@ -1,10 +1,13 @@
 //! Delimited text, in Sqoop's dialects.
 
+mod decode;
 mod dialect;
 mod encode;
-mod loom;
+pub(crate) mod loom;
 mod protect;
+mod scan;
 
+pub(crate) use decode::{Syntax, TextBlock, TextBlocks};
 pub use dialect::{Dialect, NullTokens};
 pub use encode::TextFormat;
 

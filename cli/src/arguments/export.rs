@@ -1,0 +1,90 @@
+//! The flags of `export`.
+
+use clap::{Args, ValueEnum};
+use jiff::tz::TimeZone;
+use ladle_connectors::values::{JavaType, time_zone};
+
+use super::Connection;
+use super::java::GeneratedClass;
+use super::text::TextFiles;
+use crate::grammar::literals;
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    pub connection: Connection,
+
+    /// The files to read: a directory, a file or a glob
+    #[arg(long, help_heading = "Source", value_name = "PATH")]
+    pub export_dir: String,
+    /// The columns that the files hold, in their order [default: the table's]
+    #[arg(long, help_heading = "Source", value_name = "A,B", value_delimiter = ',')]
+    pub columns: Option<Vec<String>>,
+    /// The types that the import gave its columns
+    #[arg(long, help_heading = "Source", value_name = "COLUMN=TYPE,...", value_delimiter = ',', value_parser = literals::mapping)]
+    pub map_column_java: Vec<(String, JavaType)>,
+    /// The zone of TIMESTAMP text and of epoch milliseconds [default: the server's]
+    #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = time_zone)]
+    pub time_zone: Option<TimeZone>,
+    /// Take \N and NULL for NULL, as MySQL's own tools write it
+    #[arg(long, help_heading = "Source")]
+    pub direct: bool,
+
+    /// The table to write to
+    #[arg(long, help_heading = "Target", required_unless_present = "call")]
+    pub table: Option<String>,
+    /// A procedure to call for each row instead
+    #[arg(long, help_heading = "Target", value_name = "PROCEDURE", conflicts_with_all = ["table", "update_key", "staging_table", "columns"])]
+    pub call: Option<String>,
+    #[command(flatten)]
+    pub writing: TableWriting,
+    /// How many connections
+    #[arg(short = 'm', long, help_heading = "Target", value_name = "N", default_value = "4", value_parser = literals::mappers)]
+    pub num_mappers: usize,
+    /// Show the columns, the files and the statement, and move nothing
+    #[arg(long, help_heading = "Target")]
+    pub dry_run: bool,
+    /// Rows are always sent in batches.
+    #[arg(long, hide = true)]
+    batch: bool,
+
+    #[command(flatten)]
+    pub text: TextFiles,
+    #[command(flatten)]
+    pub class: GeneratedClass,
+}
+
+/// How rows go into a table.
+#[derive(Args)]
+#[command(next_help_heading = "Target")]
+pub struct TableWriting {
+    /// Update the rows that have the same values in these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with = "staging_table")]
+    pub update_key: Option<Vec<String>>,
+    /// Whether a row that matches none is inserted
+    #[arg(long, value_enum, default_value_t)]
+    pub update_mode: UpdateMode,
+    /// Load this empty table first, then move its rows in one transaction
+    #[arg(long, value_name = "TABLE")]
+    pub staging_table: Option<String>,
+    /// Empty the staging table first
+    #[arg(long, requires = "staging_table")]
+    pub clear_staging_table: bool,
+    /// Commit after this many rows on each connection, giving up all or nothing
+    #[arg(long, value_name = "N")]
+    pub commit_every: Option<std::num::NonZeroUsize>,
+    /// Set this many bad records aside before failing
+    #[arg(long, value_name = "N", requires = "reject_dir")]
+    pub max_errors: Option<u64>,
+    /// Where the bad records go, with their reasons
+    #[arg(long, value_name = "PATH", requires = "max_errors")]
+    pub reject_dir: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+#[value(rename_all = "lower")]
+pub enum UpdateMode {
+    #[default]
+    UpdateOnly,
+    AllowInsert,
+}

@@ -1,0 +1,59 @@
+//! Telling a file's format by its own bytes, and opening the typed ones.
+
+use arrow_schema::Field;
+use jiff::tz::TimeZone;
+use ladle_engine::Result;
+
+use crate::formats::{TypedFile, Window, avro, damaged, orc, parquet, sequence};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Kind {
+    #[strum(to_string = "text")]
+    Text,
+    Parquet,
+    Avro,
+    #[strum(to_string = "ORC")]
+    Orc,
+    SequenceFile,
+}
+
+impl Kind {
+    /// Text may start with any letters, so Parquet's and ORC's count only with bytes that no text has.
+    pub fn of(window: &Window, name: &str) -> Result<Self> {
+        let (input, length) = (&window.input, window.input.length());
+        let head = input.read_range(0, length.min(8) as usize).map_err(damaged)?;
+        let ends_with_mark = || {
+            input
+                .read_range(length - 4, 4)
+                .map(|tail| tail.starts_with(b"ORC") && tail[3] != b'\n' || tail[..] == *b"PAR1")
+        };
+        Ok(match &head[..] {
+            head if head.starts_with(avro::MAGIC) => Self::Avro,
+            head if head.starts_with(sequence::MAGIC) => Self::SequenceFile,
+            [b'P', b'A', b'R', b'1', next, ..]
+                if *next == 0x15 || name.ends_with(".parquet") || ends_with_mark().map_err(damaged)? =>
+            {
+                Self::Parquet
+            }
+            [b'O', b'R', b'C', _, ..] if name.ends_with(".orc") || ends_with_mark().map_err(damaged)? => Self::Orc,
+            _ => Self::Text,
+        })
+    }
+
+    /// `None` for text. `expected` and `zone` describe a SequenceFile of Sqoop's.
+    pub fn open(
+        self,
+        window: Window,
+        is_wanted: &dyn Fn(&str) -> bool,
+        expected: Option<&[Field]>,
+        zone: &TimeZone,
+    ) -> Result<Option<TypedFile>> {
+        Ok(Some(match self {
+            Self::Text => return Ok(None),
+            Self::Parquet => parquet::read(window, is_wanted)?,
+            Self::Avro => avro::read(window)?,
+            Self::Orc => orc::read(window, is_wanted)?,
+            Self::SequenceFile => sequence::read(window, expected, zone)?,
+        }))
+    }
+}

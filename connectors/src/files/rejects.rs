@@ -1,0 +1,27 @@
+//! Keeping the records that a job set aside.
+
+use std::io::Write;
+
+use ladle_engine::{Error, Job, Result};
+
+use crate::formats::text::QUOTED_MARKER;
+use crate::storage::{IfExists, Location, Staging};
+
+/// Adds a part file of the records as they were, and a hidden file with the reason for each, in the same order.
+/// Text that is mended there can be exported with the flags that the job had.
+pub fn publish_rejects(directory: &Location, are_quoted: bool, job: &Job) -> Result<()> {
+    let rejects = job.rejects();
+    if rejects.is_empty() {
+        return Ok(());
+    }
+    let Some(staging) = Staging::begin(directory, IfExists::Append, &fastrand::u64(..).to_string())? else {
+        return Ok(());
+    };
+    let records: Vec<u8> = rejects.iter().flat_map(|reject| &reject.record).copied().collect();
+    let reasons: String = rejects.iter().map(|reject| reject.reason.replace(['\n', '\r'], " ") + "\n").collect();
+    for (name, bytes) in [("part-m-00000", &records[..]), ("_reasons-m-00000", reasons.as_bytes())] {
+        let mut output = staging.file(name).create(&Job::default())?;
+        output.write_all(bytes).and_then(|()| output.close()).map_err(|cause| Error::storage(cause.to_string()))?;
+    }
+    staging.commit(if are_quoted { &[QUOTED_MARKER] } else { &[] })
+}

@@ -1,0 +1,257 @@
+//! Files as a source.
+//!
+//! The same files and the same number of parts always give each part the same rows, which lets an interrupted commit
+//! be finished.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use arrow_schema::{Field, Schema, SchemaRef};
+use jiff::tz::TimeZone;
+use ladle_engine::{Emit, Error, Job, Partition, Result, Source, SqlType};
+
+use super::detect::Kind;
+use super::listing::{DataFile, list};
+use super::reading::{Piece, Reading};
+use crate::formats::text::{Dialect, NullTokens, Syntax};
+use crate::formats::{BATCH_BYTES, Codec, Window};
+use crate::storage::Location;
+use crate::values::ZeroDates;
+use crate::values::parse::Parser;
+
+/// Less than this is not worth a part of its own.
+const FEWEST_PART_BYTES: u64 = 128 << 10;
+const SMALLEST_BLOCK_BYTES: u64 = 32 << 10;
+
+/// What the user said about the text. The rest comes from ladle's marker, the file's extension, or Sqoop's defaults.
+#[derive(Debug, Clone)]
+pub struct TextInput {
+    pub field: Option<char>,
+    pub line: Option<char>,
+    pub enclose: Option<char>,
+    pub escape: Option<char>,
+    pub nulls: NullTokens,
+    /// NULL is written as for `LOAD DATA` and by mysqldump: `\N` or `NULL`.
+    pub has_mysql_nulls: bool,
+    /// The first line names the columns.
+    pub has_header: bool,
+    pub most_record_bytes: usize,
+}
+
+impl Default for TextInput {
+    fn default() -> Self {
+        let nulls = NullTokens::default();
+        Self {
+            field: None,
+            line: None,
+            enclose: None,
+            escape: None,
+            nulls,
+            has_mysql_nulls: false,
+            has_header: false,
+            most_record_bytes: 64 << 20,
+        }
+    }
+}
+
+impl TextInput {
+    pub(super) fn syntax(&self, file: &DataFile) -> Result<Syntax> {
+        let name = file.entry.name.to_ascii_lowercase();
+        let name = name.strip_suffix(Codec::of_file(&name).suffix()).unwrap_or(&name);
+        let is_spreadsheet = name.ends_with(".csv") || name.ends_with(".tsv");
+        let is_rfc = file.is_quoted || is_spreadsheet;
+        let dialect = Dialect {
+            field: self.field.unwrap_or(if name.ends_with(".tsv") { '\t' } else { ',' }),
+            line: self.line.unwrap_or('\n'),
+            enclose: self.enclose.or(is_rfc.then_some('"')),
+            always_enclose: false,
+            escape: self.escape,
+        };
+        dialect.check()?;
+        let skips_empty_rows = (is_spreadsheet || self.has_header) && !file.is_job_output;
+        Ok(Syntax {
+            dialect,
+            enclosed_null_is_text: file.is_quoted || self.has_mysql_nulls || (is_rfc && self.enclose.is_none()),
+            skips_empty_rows,
+        })
+    }
+
+    pub(super) fn null_tokens(&self, field: &Field) -> Vec<Vec<u8>> {
+        let defaults: &[&str] = if self.has_mysql_nulls { &["\\N", "NULL"] } else { &["null"] };
+        let tokens = self.nulls.chosen_for(field).map_or(defaults.to_vec(), |chosen| vec![chosen]);
+        let sql_type = SqlType::of(field);
+        let empty = (!sql_type.is_string() && !sql_type.is_binary()).then_some("");
+        tokens.into_iter().chain(empty).map(Vec::from).collect()
+    }
+}
+
+/// The columns to make of the files.
+#[derive(Clone)]
+pub struct Wanted {
+    /// In the order of a text file's fields, each with whether it is kept. Files may lack those that are not.
+    pub columns: Vec<(Field, bool)>,
+    /// The zone of wall times that become instants, and of Sqoop's epoch milliseconds.
+    pub zone: TimeZone,
+    /// Whether batches end with the engine's origin column.
+    pub keeps_origin: bool,
+}
+
+/// The data files at a path, as they were when it was listed.
+#[derive(Clone)]
+pub struct Dataset {
+    files: Vec<DataFile>,
+    text: TextInput,
+}
+
+impl Dataset {
+    pub fn list(location: &Location, text: TextInput) -> Result<Self> {
+        Ok(Self { files: list(location)?, text })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.entry.length).sum()
+    }
+
+    /// A guess at the bytes of the rows themselves.
+    pub fn plain_bytes(&self) -> Result<u64> {
+        const COMPRESSION: u64 = 4;
+        let Some(first) = self.files.first() else { return Ok(0) };
+        let kind = Kind::of(&Window::new(first.location.open()?), &first.entry.name)?;
+        Ok(self.bytes()
+            * if kind == Kind::Text && Codec::of_file(&first.entry.name) == Codec::None { 1 } else { COMPRESSION })
+    }
+
+    /// How many of `parts` the files are worth.
+    pub fn useful_parts(&self, parts: usize) -> Result<usize> {
+        Ok(parts.min((self.plain_bytes()? / FEWEST_PART_BYTES) as usize).max(1))
+    }
+
+    /// Changes whenever the rows, or how they are shared out, might.
+    pub fn identity(&self) -> String {
+        let files: Vec<_> =
+            self.files.iter().map(|file| (file.location.to_string(), file.entry.length, file.entry.modified)).collect();
+        format!("ladle {} {:?} {files:?}", env!("CARGO_PKG_VERSION"), self.text)
+    }
+
+    /// Whether the text has RFC 4180 quotes that no flag speaks of.
+    pub fn is_quoted_unasked(&self) -> bool {
+        let is_quoted = |file| self.text.syntax(file).is_ok_and(|syntax| syntax.dialect.enclose.is_some());
+        self.text.enclose.is_none() && self.files.iter().any(is_quoted)
+    }
+
+    pub fn source(&self, wanted: Wanted) -> FileSource {
+        let kept = wanted.columns.iter().filter(|(_, is_kept)| *is_kept).map(|(field, _)| field.clone());
+        FileSource { dataset: self.clone(), schema: Arc::new(Schema::new(kept.collect::<Vec<_>>())), wanted }
+    }
+}
+
+pub struct FileSource {
+    dataset: Dataset,
+    schema: SchemaRef,
+    wanted: Wanted,
+}
+
+impl FileSource {
+    /// A run of whole files for each part, if that shares them out evenly.
+    fn whole_files(&self, parts: usize) -> Option<Vec<Vec<DataFile>>> {
+        let (total, mut shares, mut before) = (self.dataset.bytes().max(1), vec![Vec::new(); parts], 0);
+        for file in &self.dataset.files {
+            shares[((before + file.entry.length / 2) * parts as u64 / total) as usize].push(file.clone());
+            before += file.entry.length;
+        }
+        let bytes = |share: &Vec<DataFile>| share.iter().map(|file| file.entry.length).sum::<u64>();
+        shares.iter().all(|share| bytes(share) * parts as u64 <= total + total / 16).then_some(shares)
+    }
+}
+
+impl Source for FileSource {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// By the first file's rows per byte, where its format states them.
+    fn estimated_rows(&self) -> Option<u64> {
+        let first = self.dataset.files.first()?;
+        let window = Window::new(first.location.open().ok()?);
+        let rows = match Kind::of(&window, &first.entry.name)
+            .ok()?
+            .open(window.clone(), &|_| false, None, &TimeZone::UTC)
+            .ok()?
+        {
+            Some(typed) => typed.rows? as f64 / first.entry.length as f64,
+            None if Codec::of_file(&first.entry.name) == Codec::None => {
+                let head = window.input.read_range(0, first.entry.length.min(FEWEST_PART_BYTES) as usize).ok()?;
+                memchr::memchr_iter(b'\n', &head).count() as f64 / head.len() as f64
+            }
+            None => return None,
+        };
+        Some((rows * self.dataset.bytes() as f64) as u64)
+    }
+
+    fn explain(&mut self, parts: usize) -> Result<Vec<String>> {
+        let how = if self.whole_files(parts).is_some() { "whole files" } else { "blocks in turn" };
+        let files = self.dataset.files.iter().map(|file| file.location.to_string());
+        Ok([format!("{parts} part(s), which take {how}")].into_iter().chain(files).collect())
+    }
+
+    /// Always gives `parts` partitions.
+    fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        let shares = self.whole_files(parts);
+        let block_bytes =
+            (self.dataset.bytes() / (parts as u64 * 4)).clamp(SMALLEST_BLOCK_BYTES, BATCH_BYTES as u64) as usize;
+        let Self { dataset: Dataset { files, text }, schema, wanted } = *self;
+        let parser = Parser { zone: wanted.zone.clone(), zero_dates: ZeroDates::Refuse, job: job.clone() };
+        let reading = Arc::new(Reading { wanted, schema, text, parser, block_bytes });
+        if let Some(shares) = shares {
+            return Ok(shares
+                .into_iter()
+                .map(|files| Box::new(OwnFiles { reading: reading.clone(), files }) as _)
+                .collect());
+        }
+        let (senders, receivers): (Vec<_>, Vec<_>) = (0..parts).map(|_| mpsc::sync_channel(1)).unzip();
+        // It ends by itself once a partition is dropped, and its partitions fail if it ends without saying so.
+        thread::spawn(move || {
+            let mut turns = senders.iter().cycle();
+            // A part that is gone has failed, and its error is the job's.
+            let mut is_heard = true;
+            let mut deal = |piece| {
+                is_heard = turns.next().is_some_and(|turn| turn.send(Ok(Some(piece))).is_ok());
+                if is_heard { Ok(()) } else { Err(Error::internal("a part ended early")) }
+            };
+            let mut failure =
+                files.iter().try_for_each(|file| reading.read(file, &mut deal)).err().filter(|_| is_heard);
+            // One part's failure fails the job, so the others may end quietly.
+            for sender in &senders {
+                let _ = sender.send(failure.take().map_or(Ok(None), Err));
+            }
+        });
+        Ok(receivers.into_iter().map(|pieces| Box::new(DealtPieces(pieces)) as _).collect())
+    }
+}
+
+struct OwnFiles {
+    reading: Arc<Reading>,
+    files: Vec<DataFile>,
+}
+
+fn finish(piece: Piece, emit: Emit<'_>) -> Result<()> {
+    Some(piece()?).filter(|batch| batch.num_rows() > 0).map_or(Ok(()), emit)
+}
+
+impl Partition for OwnFiles {
+    fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
+        self.files.iter().try_for_each(|file| self.reading.read(file, &mut |piece| finish(piece, emit)))
+    }
+}
+
+struct DealtPieces(Receiver<Result<Option<Piece>>>);
+
+impl Partition for DealtPieces {
+    fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
+        while let Some(piece) = self.0.recv().map_err(|_| Error::internal("the reading thread ended early"))?? {
+            finish(piece, emit)?;
+        }
+        Ok(())
+    }
+}

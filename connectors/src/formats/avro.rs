@@ -1,0 +1,241 @@
+//! Avro container files. `arrow-avro` encodes and decodes the rows. The container is handled here, since that crate
+//! rewrites the schema in the header, and takes a file that is cut short for a whole one.
+
+use std::collections::HashSet;
+use std::io::{self, BufRead, Read, Write};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_avro::reader::{ReaderBuilder, read_header_info};
+use arrow_avro::schema::SCHEMA_METADATA_KEY;
+use arrow_avro::writer::format::AvroBinaryFormat;
+use arrow_avro::writer::{Encoder, WriterBuilder};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use ladle_engine::{Error, PartWriter, Result};
+use serde_json::{Value, json};
+
+use super::codec::{Compressor, DEFLATE_LEVEL};
+use super::foreign_types::Calendar;
+use super::sqoop_types::{Naming, avro_name};
+use super::{BATCH_BYTES, Codec, Output, TypedFile, Window, damaged, read_array, read_exactly, write_failed};
+
+pub const MAGIC: &[u8] = b"Obj\x01";
+
+pub fn codec_name(codec: Codec) -> Result<&'static str> {
+    Ok(match codec {
+        Codec::None => "null",
+        Codec::Gzip | Codec::Deflate => "deflate",
+        Codec::Bzip2 => "bzip2",
+        Codec::Snappy => "snappy",
+        Codec::Zstd => "zstandard",
+        Codec::Lz4 => return Err(Error::usage("Avro has no lz4 compression; choose deflate, snappy, bzip2 or zstd")),
+    })
+}
+
+/// The schema with real types. A name that Avro forbids is changed, and kept as `columnName`, as Sqoop does.
+pub fn real_schema(schema: &Schema, naming: &Naming) -> Result<Value> {
+    let mut taken = HashSet::new();
+    let fields = schema.fields().iter().map(|field| {
+        let logical = |base: &str, name: &str| json!({"type": base, "logicalType": name});
+        let avro_type = match field.data_type() {
+            DataType::Boolean => json!("boolean"),
+            DataType::Int8 | DataType::Int16 | DataType::Int32 => json!("int"),
+            DataType::Int64 => json!("long"),
+            DataType::Float32 => json!("float"),
+            DataType::Float64 => json!("double"),
+            DataType::Utf8 => json!("string"),
+            DataType::Binary => json!("bytes"),
+            DataType::Decimal128(precision, scale) => {
+                json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
+            }
+            DataType::Date32 => logical("int", "date"),
+            DataType::Timestamp(_, None) => logical("long", "local-timestamp-micros"),
+            DataType::Timestamp(_, Some(_)) => logical("long", "timestamp-micros"),
+            other => {
+                return Err(Error::usage(format!(
+                    "column {} has type {other}, which ladle does not write",
+                    field.name()
+                )));
+            }
+        };
+        let mut name = avro_name(field.name());
+        while !taken.insert(name.to_lowercase()) {
+            name.push('_');
+        }
+        Ok(json!({"name": name, "type": ["null", avro_type], "default": null, "columnName": field.name()}))
+    });
+    Ok(naming.avro_record(json!({"fields": fields.collect::<Result<Vec<_>>>()?})))
+}
+
+fn write_long(value: usize, out: &mut Vec<u8>) {
+    let mut zigzag = value << 1;
+    while zigzag >= 0x80 {
+        out.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    out.push(zigzag as u8);
+}
+
+/// Reads a long that must not be negative, and appends its bytes to `copy`.
+fn read_long(input: &mut impl Read, copy: &mut Vec<u8>) -> io::Result<u64> {
+    let mut zigzag = 0;
+    for shift in (0..63).step_by(7) {
+        let [byte] = read_array(input)?;
+        copy.push(byte);
+        zigzag |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 && zigzag & 1 == 0 {
+            return Ok(zigzag >> 1);
+        }
+    }
+    Err(io::Error::other("a block has no valid length"))
+}
+
+/// `schema` has the columns of `avro_schema`, in its order.
+pub fn writer(
+    schema: &Schema,
+    avro_schema: &Value,
+    codec: Codec,
+    mut output: Box<dyn Output>,
+) -> Result<Box<dyn PartWriter>> {
+    let (json, sync) = (avro_schema.to_string(), fastrand::u128(..).to_le_bytes());
+    let mut header = MAGIC.to_vec();
+    write_long(2, &mut header);
+    for text in [SCHEMA_METADATA_KEY, &json, "avro.codec", codec_name(codec)?, ""] {
+        write_long(text.len(), &mut header);
+        header.extend_from_slice(text.as_bytes());
+    }
+    output.write_all(&[&header[..], &sync].concat()).map_err(write_failed)?;
+
+    let names = avro_schema["fields"].as_array().into_iter().flatten().filter_map(|field| field["name"].as_str());
+    let fields: Vec<Field> = schema
+        .fields()
+        .iter()
+        .zip(names)
+        .map(|(field, name)| Field::new(name, field.data_type().clone(), true))
+        .collect();
+    let schema = Schema::new_with_metadata(fields, [(SCHEMA_METADATA_KEY.to_owned(), json)].into());
+    let encoder = WriterBuilder::new(schema).build_encoder::<AvroBinaryFormat>().map_err(Error::internal)?;
+    Ok(Box::new(AvroWriter { encoder, codec, compressor: Compressor::new(codec), sync, output }))
+}
+
+struct AvroWriter {
+    encoder: Encoder,
+    codec: Codec,
+    compressor: Compressor,
+    sync: [u8; 16],
+    output: Box<dyn Output>,
+}
+
+impl AvroWriter {
+    fn write_block(&mut self, rows: usize, plain: &[u8]) -> io::Result<()> {
+        let mut deflated = Vec::new();
+        let packed = match self.codec {
+            // Avro's deflate has no zlib header.
+            Codec::Gzip | Codec::Deflate => flate2::bufread::DeflateEncoder::new(plain, DEFLATE_LEVEL)
+                .read_to_end(&mut deflated)
+                .map(|_| &deflated[..])?,
+            _ => self.compressor.block(plain)?,
+        };
+        let mut checksum = Vec::new();
+        if self.codec == Codec::Snappy {
+            let mut crc = flate2::Crc::new();
+            crc.update(plain);
+            checksum.extend(crc.sum().to_be_bytes());
+        }
+        let mut lengths = Vec::new();
+        write_long(rows, &mut lengths);
+        write_long(packed.len() + checksum.len(), &mut lengths);
+        [&lengths, packed, &checksum, &self.sync].into_iter().try_for_each(|part| self.output.write_all(part))
+    }
+}
+
+impl PartWriter for AvroWriter {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.encoder
+            .encode(&RecordBatch::try_new(self.encoder.schema(), batch.columns().to_vec())?)
+            .map_err(Error::internal)?;
+        let rows = self.encoder.flush();
+        self.write_block(rows.len(), rows.bytes()).map_err(write_failed)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.output.close().map_err(write_failed)
+    }
+}
+
+/// Columns get their `columnName` where the schema has one.
+pub fn read(window: Window) -> Result<TypedFile> {
+    let info = read_header_info(window.clone()).map_err(damaged)?;
+    let header = window.input.read_range(0, info.header_len() as usize).map_err(damaged)?;
+    let json = info.writer_schema().map_err(damaged)?.json_string;
+    let described: Value = serde_json::from_str(&json).map_err(damaged)?;
+    let empty = ReaderBuilder::new().build(&header[..]).map_err(damaged)?;
+    let says = |key: &str| empty.avro_header().get(key);
+    let is_julian = says("org.apache.spark.legacyDateTime").is_some() || says("writer.proleptic") == Some(b"false");
+    let own_schema = empty.schema();
+    let fields = own_schema.fields().iter().enumerate().map(|(index, field)| {
+        let name = described["fields"][index]["columnName"].as_str().unwrap_or(field.name());
+        Field::new(name, field.data_type().clone(), true)
+    });
+    let schema = Arc::new(Schema::new_with_metadata(
+        fields.collect::<Vec<_>>(),
+        [(SCHEMA_METADATA_KEY.to_owned(), json)].into(),
+    ));
+    let is_compressed = info.compression().map_err(damaged)?.is_some();
+    let mut blocks = Blocks {
+        window: window.at(info.header_len()),
+        header,
+        sync: info.sync(),
+        is_compressed,
+        schema: schema.clone(),
+    };
+    let batches = Box::new(std::iter::from_fn(move || blocks.next_batch().transpose()));
+    Ok(TypedFile {
+        schema,
+        batches,
+        rows: None,
+        calendar: if is_julian { Calendar::Julian } else { Calendar::Gregorian },
+    })
+}
+
+struct Blocks {
+    window: Window,
+    header: bytes::Bytes,
+    sync: [u8; 16],
+    is_compressed: bool,
+    schema: SchemaRef,
+}
+
+impl Blocks {
+    /// Gives the library a few blocks that are known to be whole, behind the header, as a file of their own.
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let (mut blocks, mut rows) = (Vec::new(), 0u64);
+        let enough = if self.is_compressed { BATCH_BYTES / 4 } else { BATCH_BYTES };
+        while (blocks.len() < enough || rows == 0) && !self.window.fill_buf().map_err(damaged)?.is_empty() {
+            rows = rows.saturating_add(self.copy_block(&mut blocks).map_err(damaged)?);
+        }
+        if rows == 0 {
+            return Ok(None);
+        }
+        let reader = ReaderBuilder::new()
+            .with_batch_size(rows.min(1 << 16) as usize)
+            .build(self.header[..].chain(&blocks[..]))
+            .map_err(damaged)?;
+        let batches = reader.collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+        let batch = arrow_select::concat::concat_batches(&self.schema, &batches)?;
+        if batch.num_rows() as u64 != rows {
+            return Err(damaged("a block does not hold the rows that it states"));
+        }
+        Ok(Some(batch))
+    }
+
+    fn copy_block(&mut self, copy: &mut Vec<u8>) -> io::Result<u64> {
+        let (rows, length) = (read_long(&mut self.window, copy)?, read_long(&mut self.window, copy)?);
+        copy.extend(read_exactly(&mut self.window, length + 16)?);
+        if copy.ends_with(&self.sync) {
+            Ok(rows)
+        } else {
+            Err(io::Error::other("a block does not end with the file's marker"))
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The many types of other writers' files, narrowed to the few that ladle works with.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{Array, ArrayRef};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::{DataType, Field, TimeUnit};
+use jiff::tz::TimeZone;
+use ladle_engine::{Error, Result, SqlType};
+
+use crate::values::build::{Cells, Faults, Why, primitives};
+use crate::values::calendar::{Fraction, MICROS_PER_DAY, write_clock};
+use crate::values::java_time::{FIRST_GREGORIAN_DAY, from_java};
+use crate::values::number::{SLOT, WOULD_ROUND};
+use crate::values::{WALL_TIME, instant_type};
+
+/// How a file counts the days before October 1582.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Calendar {
+    Gregorian,
+    /// As Java's old classes do, and with them Hive and older Spark.
+    Julian,
+    Unknown,
+}
+
+/// The field that [`narrow`] makes of a file's. `None` for nested types.
+pub fn narrowed_field(field: &Field) -> Option<Field> {
+    let plain = |data_type| Field::new(field.name(), data_type, true);
+    Some(match field.data_type() {
+        DataType::Dictionary(_, values) => return narrowed_field(&plain(*values.clone())),
+        DataType::Time32(_) | DataType::Time64(_) => SqlType::FineTime.record_on(plain(DataType::Utf8)),
+        DataType::Decimal256(..) | DataType::Decimal128(_, ..0) => SqlType::Decimal.record_on(plain(DataType::Utf8)),
+        DataType::Decimal32(precision, scale) | DataType::Decimal64(precision, scale) => {
+            plain(DataType::Decimal128(*precision, *scale))
+        }
+        DataType::UInt8 | DataType::UInt16 | DataType::UInt32 => plain(DataType::Int64),
+        DataType::UInt64 => plain(DataType::Decimal128(20, 0)),
+        DataType::Float16 => plain(DataType::Float32),
+        DataType::Null | DataType::LargeUtf8 | DataType::Utf8View => plain(DataType::Utf8),
+        DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => plain(DataType::Binary),
+        DataType::Date64 | DataType::Timestamp(_, None) => plain(WALL_TIME),
+        DataType::Timestamp(_, Some(_)) => plain(instant_type()),
+        own if own.is_numeric()
+            || matches!(own, DataType::Boolean | DataType::Utf8 | DataType::Binary | DataType::Date32) =>
+        {
+            field.clone().with_nullable(true)
+        }
+        _ => return None,
+    })
+}
+
+/// The column as `field`, which [`narrowed_field`] gave.
+pub fn narrow(array: &ArrayRef, field: &Field, calendar: Calendar, faults: &mut Faults) -> Result<ArrayRef> {
+    let cast = |to: &DataType| {
+        let options = CastOptions { safe: false, ..CastOptions::default() };
+        cast_with_options(array, to, &options).map_err(|cause| Error::data(format!("column {}: {cause}", field.name())))
+    };
+    // The microseconds in so many of the column's units.
+    let (micros, units) = match array.data_type() {
+        DataType::Date32 => (MICROS_PER_DAY, 1),
+        DataType::Date64 => (1000, 1),
+        DataType::Timestamp(unit, _) | DataType::Time32(unit) | DataType::Time64(unit) => match unit {
+            TimeUnit::Second => (1_000_000, 1),
+            TimeUnit::Millisecond => (1000, 1),
+            TimeUnit::Microsecond => (1, 1),
+            TimeUnit::Nanosecond => (1, 1000),
+        },
+        _ => return cast(field.data_type()),
+    };
+    let counts = cast(&DataType::Int64)?;
+    from_counts(&counts, field, faults, |count| match count.saturating_mul(micros) / units {
+        _ if count % units != 0 => Err(WOULD_ROUND),
+        micros if micros >= FIRST_GREGORIAN_DAY * MICROS_PER_DAY || calendar == Calendar::Gregorian => Ok(micros),
+        micros if calendar == Calendar::Julian => from_java(&TimeZone::UTC, micros),
+        _ => Err("is before October 1582, in a file that does not say on which calendar"),
+    })
+}
+
+/// Java's counts since 1970, of `unit` microseconds each, as the date or time that `field` is. Sqoop counts wall
+/// times from the zone of its JVM.
+pub fn from_epoch(
+    counts: &ArrayRef,
+    unit: i64,
+    field: &Field,
+    zone: &TimeZone,
+    faults: &mut Faults,
+) -> Result<ArrayRef> {
+    from_counts(counts, field, faults, |count| match (count.saturating_mul(unit), field.data_type()) {
+        (micros, DataType::Timestamp(_, Some(_))) => Ok(micros),
+        (micros, DataType::Date32) => from_java(zone, micros).and_then(|wall| match wall % MICROS_PER_DAY {
+            0 => Ok(wall),
+            _ => Err("is not midnight in the job's time zone, as epoch milliseconds; name the zone that Sqoop ran in"),
+        }),
+        (micros, _) => from_java(zone, micros),
+    })
+}
+
+fn from_counts(
+    counts: &ArrayRef,
+    field: &Field,
+    faults: &mut Faults,
+    to_micros: impl Fn(i64) -> Result<i64, Why>,
+) -> Result<ArrayRef> {
+    let in_range = |micros: i64| match field.data_type() {
+        DataType::Utf8 if micros.abs() < 839 * 3_600_000_000 => Ok(micros),
+        DataType::Utf8 => Err(crate::values::number::OUT_OF_RANGE),
+        _ => crate::values::calendar::Civil::from_micros(micros).map(|_| micros),
+    };
+    let micros = counts.as_primitive::<Int64Type>().iter().enumerate().map(|(row, count)| {
+        let count = count?;
+        to_micros(count).and_then(in_range).inspect_err(|why| faults.add(field, row, count.to_string(), why)).ok()
+    });
+    Ok(match field.data_type() {
+        DataType::Date32 => {
+            primitives::<Date32Type>(&DataType::Date32, micros.map(|micros| Some((micros? / MICROS_PER_DAY) as i32)))
+        }
+        DataType::Timestamp(..) => primitives::<TimestampMicrosecondType>(field.data_type(), micros),
+        _ => {
+            let micros = primitives::<Int64Type>(&DataType::Int64, micros);
+            let (mut cells, mut slot) = (Cells::with_capacity(micros.len(), micros.len() * 9), [0; SLOT]);
+            for micros in micros.as_primitive::<Int64Type>().values() {
+                let length = write_clock(*micros, Fraction::AtLeast(0), &mut slot);
+                cells.bytes.extend_from_slice(&slot[..length]);
+                cells.end_cell();
+            }
+            Arc::new(arrow_array::StringArray::try_from_binary(cells.finish(micros.nulls().cloned())?)?)
+        }
+    })
+}

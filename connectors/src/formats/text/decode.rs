@@ -1,0 +1,322 @@
+//! Delimited text to columns of cells. One thread cuts a file into blocks of whole records; any thread splits a block.
+
+use std::io::Read;
+use std::ops::Range;
+
+use arrow_array::{BinaryArray, Int64Array};
+use arrow_buffer::NullBufferBuilder;
+use ladle_engine::{Error, Remedy, Result};
+
+use super::Dialect;
+use super::scan::{Fields, Scanner};
+use crate::formats::damaged;
+use crate::values::build::{Cells, Faults};
+
+/// How one file is written.
+#[derive(Clone)]
+pub struct Syntax {
+    pub dialect: Dialect,
+    /// In RFC 4180 text, quotes make the null token a mere text. Sqoop encloses its null token like any value.
+    pub enclosed_null_is_text: bool,
+    /// Spreadsheets save their empty rows as lines of delimiters.
+    pub skips_empty_rows: bool,
+}
+
+/// Whole records.
+pub struct TextBlock {
+    pub bytes: Vec<u8>,
+    pub first_line: usize,
+}
+
+pub struct TextBlocks<R> {
+    input: R,
+    scanner: Scanner,
+    block_bytes: usize,
+    most_record_bytes: usize,
+    pending: TextBlock,
+    has_ended: bool,
+}
+
+impl<R: Read> TextBlocks<R> {
+    pub fn new(input: R, dialect: &Dialect, block_bytes: usize, most_record_bytes: usize) -> Self {
+        let pending = TextBlock { bytes: Vec::new(), first_line: 1 };
+        Self { input, scanner: Scanner::new(dialect), block_bytes, most_record_bytes, pending, has_ended: false }
+    }
+
+    pub fn next_block(&mut self) -> Result<Option<TextBlock>> {
+        while !self.has_ended {
+            let bytes = &mut self.pending.bytes;
+            if bytes.len() > self.most_record_bytes {
+                let (line, megabytes) = (self.pending.first_line, self.most_record_bytes >> 20);
+                let message = format!(
+                    "the record at line {line} is longer than {megabytes} MB; is a quote left open, or the line delimiter wrong?"
+                );
+                return Err(Error::data(message).with_remedy(Remedy::AllowLongerRecords));
+            }
+            // Doubling keeps the scans of a long record linear.
+            let wanted = self.block_bytes.max(bytes.len()).min(self.most_record_bytes + 1 - bytes.len());
+            bytes.reserve_exact(wanted);
+            self.has_ended = (&mut self.input).take(wanted as u64).read_to_end(bytes).map_err(damaged)? < wanted;
+            let (end, lines) = self.whole_records();
+            if end > 0 && !self.has_ended {
+                let rest =
+                    TextBlock { bytes: self.pending.bytes.split_off(end), first_line: self.pending.first_line + lines };
+                return Ok(Some(std::mem::replace(&mut self.pending, rest)));
+            }
+        }
+        let bytes = std::mem::take(&mut self.pending.bytes);
+        Ok((!bytes.is_empty()).then_some(TextBlock { bytes, first_line: self.pending.first_line }))
+    }
+
+    /// The bytes and lines of the pending records that are surely complete.
+    fn whole_records(&self) -> (usize, usize) {
+        let bytes = &self.pending.bytes;
+        if let Some(line) = self.scanner.line_byte().filter(|_| memchr::memchr(b'\r', bytes).is_none()) {
+            return (memchr::memrchr(line, bytes).map_or(0, |last| last + 1), memchr::memchr_iter(line, bytes).count());
+        }
+        let (mut end, mut lines) = (0, 0);
+        loop {
+            let record = self.scanner.record(bytes, end, &mut ());
+            if record.end == bytes.len() {
+                return (end, lines);
+            }
+            (end, lines) = (record.end, lines + record.lines);
+        }
+    }
+}
+
+/// A block's records as columns.
+pub struct Records {
+    pub columns: Vec<BinaryArray>,
+    pub lines: Int64Array,
+    /// Each record as it stands in the file.
+    pub written: Option<BinaryArray>,
+    pub empty_rows: u64,
+}
+
+impl TextBlock {
+    /// The fields of the first record that is not blank, which is taken out of the block if `remove`.
+    pub fn first_record(&mut self, dialect: &Dialect, remove: bool) -> Option<(usize, Vec<Vec<u8>>)> {
+        let (scanner, mut start, mut line) = (Scanner::new(dialect), 0, self.first_line);
+        while start < self.bytes.len() {
+            let mut fields = Vec::new();
+            let record = scanner.record(&self.bytes, start, &mut fields);
+            fields.pop();
+            if fields.iter().any(|field| !field.trim_ascii().is_empty()) {
+                if remove {
+                    (self.bytes, self.first_line) = (self.bytes.split_off(record.end), line + record.lines);
+                }
+                return Some((line, fields));
+            }
+            (start, line) = (record.end, line + record.lines);
+        }
+        None
+    }
+
+    /// `nulls` has, for each field of a record, the texts that mean NULL. A record that is malformed becomes a row of
+    /// NULLs and a fault.
+    pub fn split(
+        &self,
+        syntax: &Syntax,
+        nulls: &[Vec<Vec<u8>>],
+        keeps_written: bool,
+        faults: &mut Faults,
+    ) -> Result<Records> {
+        let (scanner, bytes, width) = (Scanner::new(&syntax.dialect), &self.bytes, nulls.len());
+        let mut row =
+            Row { bytes: Vec::new(), fields: Vec::new(), nulls, enclosed_null_is_text: syntax.enclosed_null_is_text };
+        let mut columns: Vec<_> = (0..width)
+            .map(|_| (Cells::with_capacity(1024, bytes.len() / width), NullBufferBuilder::new(1024)))
+            .collect();
+        let (mut lines, mut written, mut empty_rows) = (Vec::new(), Cells::with_capacity(0, 0), 0);
+        let (mut start, mut line) = (0, self.first_line);
+        while start < bytes.len() {
+            row.bytes.clear();
+            row.fields.clear();
+            let record = scanner.record(bytes, start, &mut row);
+            let (text, first_line) = (&bytes[start..record.end], line);
+            (start, line) = (record.end, line + record.lines);
+            // With one column, a blank line is how an empty value is written.
+            let is_blank = row.fields.len() == 1 && width > 1 && row.bytes.trim_ascii().is_empty();
+            let is_empty_row = syntax.skips_empty_rows && width > 1 && row.bytes.is_empty() && !text.contains(&b'"');
+            if is_blank || is_empty_row {
+                empty_rows += u64::from(!is_blank);
+                continue;
+            }
+            let fault = match record.flaw {
+                Some(flaw) => Some(Error::data(format!("the record {flaw}"))),
+                None => {
+                    (row.fields.len() != width).then(|| wrong_count(row.fields.len(), width, text, &syntax.dialect))
+                }
+            };
+            if let Some(fault) = fault {
+                faults.errors.push(fault.at_row(lines.len()));
+                row.fields = vec![(0..0, true); width];
+            }
+            for ((cells, valid), (range, is_null)) in columns.iter_mut().zip(&row.fields) {
+                cells.bytes.extend_from_slice(&row.bytes[range.clone()]);
+                cells.end_cell();
+                valid.append(!is_null);
+            }
+            lines.push(first_line as i64);
+            if keeps_written {
+                written.bytes.extend_from_slice(text);
+                let line_end = syntax.dialect.line.to_string();
+                written.bytes.extend(line_end.bytes().filter(|_| !text.ends_with(line_end.as_bytes())));
+                written.end_cell();
+            }
+        }
+        let columns =
+            columns.into_iter().map(|(cells, mut valid)| cells.finish(valid.finish())).collect::<Result<_>>()?;
+        Ok(Records {
+            columns,
+            lines: lines.into(),
+            written: keeps_written.then(|| written.finish(None)).transpose()?,
+            empty_rows,
+        })
+    }
+}
+
+/// One record's fields, unescaped.
+struct Row<'a> {
+    bytes: Vec<u8>,
+    /// Each field's place in `bytes`, and whether it is NULL.
+    fields: Vec<(Range<usize>, bool)>,
+    nulls: &'a [Vec<Vec<u8>>],
+    enclosed_null_is_text: bool,
+}
+
+impl Fields for Row<'_> {
+    #[inline(always)]
+    fn push(&mut self, bytes: &[u8], range: Range<usize>) {
+        self.bytes.extend_from_slice(&bytes[range]);
+    }
+
+    /// Hive writes its `\N` unescaped and Sqoop writes it escaped, so the token counts in either form.
+    #[inline(always)]
+    fn end(&mut self, written: &[u8], is_enclosed: bool) {
+        let start = self.fields.last().map_or(0, |(last, _)| last.end);
+        let (value, tokens) = (&self.bytes[start..], self.nulls.get(self.fields.len()).map_or(&[][..], Vec::as_slice));
+        let may_be_null = !(is_enclosed && self.enclosed_null_is_text) || (value.is_empty() && tokens.len() > 1);
+        let is_null = may_be_null && tokens.iter().any(|token| token == value || token == written);
+        self.fields.push((start..self.bytes.len(), is_null));
+    }
+}
+
+fn wrong_count(found: usize, expected: usize, text: &[u8], dialect: &Dialect) -> Error {
+    let shown = ladle_engine::quoted(text.trim_ascii_end());
+    let error = Error::data(format!("the record has {found} field(s) where {expected} are expected: {shown}"));
+    let count = |delimiter: &char| memchr::memchr_iter(*delimiter as u8, text).count();
+    let mut others = ['\u{1}', '\t', ';', '|', ','].into_iter().filter(|other| *other != dialect.field);
+    match others.find(|other| count(other) > 0 && (count(other) + 1 >= expected || text.starts_with(b"sep="))) {
+        Some(other) => error.with_remedy(Remedy::UseDelimiter(other)),
+        None => error.with_remedy(Remedy::ListColumns),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{ArrayRef, RecordBatch, StringArray};
+    use jiff::tz::TimeZone;
+    use ladle_engine::Job;
+
+    use super::*;
+    use crate::formats::memory::Memory;
+    use crate::formats::text::TextFormat;
+
+    type Table = Vec<Vec<Option<String>>>;
+
+    fn read(text: &[u8], syntax: &Syntax, block_bytes: usize) -> (Table, Vec<i64>, usize) {
+        let (mut blocks, mut faults) =
+            (TextBlocks::new(text, &syntax.dialect, block_bytes, 1 << 20), Faults::default());
+        let (mut rows, mut lines) = (Table::new(), Vec::new());
+        while let Some(block) = blocks.next_block().unwrap() {
+            let records = block.split(syntax, &vec![vec![b"null".to_vec()]; 2], false, &mut faults).unwrap();
+            let cell = |column: &BinaryArray, row| {
+                column.iter().nth(row)?.map(|cell| String::from_utf8_lossy(cell).into_owned())
+            };
+            rows.extend(
+                (0..records.lines.len()).map(|row| records.columns.iter().map(|column| cell(column, row)).collect()),
+            );
+            lines.extend(records.lines.values());
+        }
+        (rows, lines, faults.errors.len())
+    }
+
+    fn random_dialect(random: &mut fastrand::Rng) -> Option<Dialect> {
+        let enclose = *random.choice(&[None, Some('"'), Some('«')]).unwrap();
+        random.bool().then(|| Dialect {
+            field: *random.choice(&[',', '\u{1}', '¦', 'n']).unwrap(),
+            line: *random.choice(&['\n', '\n', ';', '\r']).unwrap(),
+            enclose,
+            always_enclose: enclose.is_some() && random.bool(),
+            escape: *random.choice(&[None, Some('\\'), Some('"'), Some('¬')]).unwrap(),
+        })
+    }
+
+    fn random_text(random: &mut fastrand::Rng, pieces: usize) -> String {
+        let alphabet = ["a", "n", ",", "\"", "\\", "\n", "\r", "\0", "¦", "«", "¬", ";", "\u{1}", "null", " "];
+        (0..random.usize(..=pieces)).map(|_| *random.choice(&alphabet).unwrap()).collect()
+    }
+
+    #[test]
+    fn whatever_the_writer_accepts_is_read_back_wherever_blocks_are_cut() {
+        let (mut random, mut accepted) = (fastrand::Rng::with_seed(10), 0);
+        for _ in 0..6000 {
+            let dialect = random_dialect(&mut random);
+            let table: Table = (0..2)
+                .map(|_| (0..2).map(|_| (random.u8(..8) > 0).then(|| random_text(&mut random, 3))).collect())
+                .collect();
+            let column = |index: usize| {
+                ("c", Arc::new(table.iter().map(|row| row[index].clone()).collect::<StringArray>()) as ArrayRef, true)
+            };
+            let (batch, output) =
+                (RecordBatch::try_from_iter_with_nullable([column(0), column(1)]).unwrap(), Memory::default());
+            let format = TextFormat { dialect: dialect.clone(), ..TextFormat::default() };
+            let mut writer = format.writer(&batch.schema(), &TimeZone::UTC, Box::new(output.clone()), &Job::default());
+            if writer.write(&batch).and_then(|()| writer.finish()).is_ok() {
+                let syntax = Syntax {
+                    enclosed_null_is_text: dialect.is_none(),
+                    dialect: dialect.unwrap_or(Dialect::RFC_4180),
+                    skips_empty_rows: false,
+                };
+                let (rows, _, faults) = read(&output.bytes(), &syntax, random.usize(1..12));
+                assert_eq!(
+                    (rows, faults),
+                    (table, 0),
+                    "{:?} in {:?}",
+                    String::from_utf8(output.bytes()),
+                    syntax.dialect
+                );
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 4000);
+    }
+
+    #[test]
+    fn noise_is_read_the_same_wherever_blocks_are_cut() {
+        let mut random = fastrand::Rng::with_seed(11);
+        for _ in 0..3000 {
+            let dialect = random_dialect(&mut random).unwrap_or(Dialect::PLAIN);
+            let (syntax, text) = (
+                Syntax { dialect, enclosed_null_is_text: false, skips_empty_rows: true },
+                random_text(&mut random, 30),
+            );
+            assert_eq!(
+                read(text.as_bytes(), &syntax, random.usize(1..6)),
+                read(text.as_bytes(), &syntax, 1000),
+                "{text:?} in {:?}",
+                syntax.dialect
+            );
+        }
+    }
+
+    #[test]
+    fn a_record_is_numbered_by_its_first_line() {
+        let syntax = Syntax { dialect: Dialect::RFC_4180, enclosed_null_is_text: true, skips_empty_rows: true };
+        assert_eq!(read(b"1,\"a\r\nb\"\r\n\r\n,\n2,c\r3,d", &syntax, 4).1, [1, 5, 6]);
+    }
+}

@@ -1,0 +1,173 @@
+//! Finding the fields of one record of delimited text.
+
+use super::Dialect;
+
+/// Takes a record's fields as they are found.
+pub trait Fields {
+    /// More bytes of the open field.
+    fn push(&mut self, bytes: &[u8], range: std::ops::Range<usize>);
+
+    /// `written` is the field as it stands in the file.
+    fn end(&mut self, written: &[u8], is_enclosed: bool);
+}
+
+/// For when only the record's end is wanted.
+impl Fields for () {
+    #[inline(always)]
+    fn push(&mut self, _: &[u8], _: std::ops::Range<usize>) {}
+
+    #[inline(always)]
+    fn end(&mut self, _: &[u8], _: bool) {}
+}
+
+impl Fields for Vec<Vec<u8>> {
+    fn push(&mut self, bytes: &[u8], range: std::ops::Range<usize>) {
+        if self.is_empty() {
+            Vec::push(self, Vec::new());
+        }
+        self.last_mut().into_iter().for_each(|field| field.extend_from_slice(&bytes[range.clone()]));
+    }
+
+    /// Leaves an empty field open after the last.
+    fn end(&mut self, _: &[u8], _: bool) {
+        self.resize(self.len().max(1) + 1, Vec::new());
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Record {
+    /// Just past its line delimiter.
+    pub end: usize,
+    /// How many lines it spans.
+    pub lines: usize,
+    /// What is wrong with its quotes or escapes.
+    pub flaw: Option<&'static str>,
+}
+
+#[derive(Clone)]
+pub struct Scanner {
+    field: String,
+    line: String,
+    enclose: Option<String>,
+    escape: Option<String>,
+    /// Whether a carriage return alone ends a line, as it does for Hadoop.
+    return_ends_line: bool,
+    /// The bytes that any of those begin with.
+    is_special: [bool; 256],
+}
+
+impl Scanner {
+    pub fn new(dialect: &Dialect) -> Self {
+        let text = |character: char| character.to_string();
+        let escape = dialect.escape.filter(|_| !dialect.doubles_encloser());
+        let has_returns = dialect.line == '\n' && dialect.field != '\r';
+        let mut is_special = [false; 256];
+        for special in [Some(dialect.field), Some(dialect.line), dialect.enclose, escape, has_returns.then_some('\r')]
+            .into_iter()
+            .flatten()
+        {
+            is_special[usize::from(text(special).as_bytes()[0])] = true;
+        }
+        let (field, line) = (text(dialect.field), text(dialect.line));
+        Self {
+            field,
+            line,
+            enclose: dialect.enclose.map(text),
+            escape: escape.map(text),
+            return_ends_line: has_returns && escape.is_none(),
+            is_special,
+        }
+    }
+
+    /// Whether every line delimiter ends a record, so that records can be found without reading their fields.
+    pub fn line_byte(&self) -> Option<u8> {
+        (self.enclose.is_none() && self.escape.is_none() && self.line.len() == 1).then(|| self.line.as_bytes()[0])
+    }
+
+    /// The length of the line's end at the start of `rest`.
+    #[inline(always)]
+    fn line_end(&self, rest: &[u8]) -> Option<usize> {
+        match rest {
+            _ if begins(rest, &self.line) => Some(self.line.len()),
+            [b'\r', b'\n', ..] if self.line == "\n" => Some(2),
+            [b'\r', ..] if self.return_ends_line => Some(1),
+            _ => None,
+        }
+    }
+
+    /// Reads the record at `start`. One that reaches the end of `bytes` may go on in bytes yet to come.
+    #[inline(always)]
+    pub fn record(&self, bytes: &[u8], start: usize, fields: &mut impl Fields) -> Record {
+        let mut record = Record { end: start, lines: 1, flaw: None };
+        loop {
+            let field_start = record.end;
+            let enclose = self.enclose.as_deref().filter(|enclose| begins(&bytes[field_start..], enclose));
+            let (mut is_open, mut at) = (enclose.is_some(), field_start + enclose.map_or(0, str::len));
+            let (mut copied, mut closed_at) = (at, None);
+            let ending = loop {
+                while bytes.get(at).is_some_and(|byte| !self.is_special[usize::from(*byte)]) {
+                    at += 1;
+                }
+                let rest = &bytes[at..];
+                if !is_open && begins(rest, &self.field) {
+                    break None;
+                } else if rest.is_empty() {
+                    record.flaw = record.flaw.or(is_open.then_some("has a quote that is never closed"));
+                    break Some(0);
+                } else if let Some(length) = self.line_end(rest) {
+                    if !is_open {
+                        break Some(length);
+                    }
+                    (record.lines, at) = (record.lines + 1, at + length);
+                } else if let Some(escape) = self.escape.as_deref().filter(|escape| begins(rest, escape)) {
+                    fields.push(bytes, copied..at);
+                    at += escape.len();
+                    copied = at;
+                    record.lines += usize::from(begins(&bytes[at..], &self.line));
+                    record.flaw = record.flaw.or((at == bytes.len()).then_some("ends with an escape character"));
+                    if let Some(control) = self.control(escape, &bytes[at..]) {
+                        fields.push(&[control], 0..1);
+                        copied += 1;
+                    }
+                    at = bytes.len().min(at + 1);
+                } else if let Some(enclose) = enclose.filter(|enclose| is_open && begins(rest, enclose)) {
+                    fields.push(bytes, copied..at);
+                    at += enclose.len();
+                    copied = at;
+                    if begins(&bytes[at..], enclose) {
+                        at += enclose.len();
+                    } else {
+                        (is_open, closed_at) = (false, Some(at));
+                    }
+                } else {
+                    at += 1;
+                }
+            };
+            record.flaw =
+                record.flaw.or(closed_at.is_some_and(|closed| closed < at).then_some("has text after a closing quote"));
+            fields.push(bytes, copied..at);
+            fields.end(&bytes[field_start..at], enclose.is_some());
+            record.end = at + ending.unwrap_or(self.field.len());
+            if ending.is_some() {
+                return record;
+            }
+        }
+    }
+
+    /// What MySQL and Hive mean by a backslash and a letter. Sqoop doubles every backslash of a value, so it never
+    /// writes these, unless the letter is a delimiter.
+    fn control(&self, escape: &str, rest: &[u8]) -> Option<u8> {
+        let is_structural = self.is_special[usize::from(*rest.first()?)];
+        let index =
+            b"0nrtZ".iter().position(|letter| *letter == rest[0]).filter(|_| escape == "\\" && !is_structural)?;
+        Some(b"\0\n\r\t\x1a"[index])
+    }
+}
+
+#[inline(always)]
+fn begins(bytes: &[u8], mark: &str) -> bool {
+    match mark.as_bytes() {
+        [only] => bytes.first() == Some(only),
+        mark => bytes.starts_with(mark),
+    }
+}
