@@ -2,11 +2,15 @@
 
 mod command_line;
 mod connecting;
+mod export_atomic;
+mod export_exact;
+mod export_files;
 mod failures;
 mod hdfs;
 mod import_text;
 mod import_types;
 mod publishing;
+mod round_trip;
 mod snapshot;
 mod splitting;
 mod sqlite;

@@ -10,7 +10,7 @@ mod tools;
 use std::process::ExitCode;
 
 use clap::Parser;
-use ladle_engine::{Error, ErrorKind, Result};
+use ladle_engine::{Error, ErrorKind, Result, catch_panic};
 
 use arguments::{Cli, Tool};
 use settings::Settings;
@@ -18,7 +18,10 @@ use settings::Settings;
 fn main() -> ExitCode {
     terminal::start_logging();
     let mut failure_line = None;
-    let Err(error) = run(&mut failure_line) else { return ExitCode::SUCCESS };
+    // Each panic is caught and reported as an error; --verbose adds where it was.
+    std::panic::set_hook(Box::new(|panic| log::debug!("{panic}")));
+    let outcome = catch_panic(|| run(&mut failure_line)).unwrap_or_else(|message| Err(Error::internal(message)));
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     terminal::report_failure(&error, failure_line);
     ExitCode::from(match error.kind() {
         ErrorKind::Usage => 2,

@@ -142,6 +142,14 @@ impl<T, E: fmt::Display> ResultExt<T> for Result<T, E> {
     }
 }
 
+/// Runs `work`, and gives a panic's message in place of the panic.
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).map_err(|panic| {
+        let literal = panic.downcast_ref::<&str>().map(|message| message.to_string());
+        literal.or(panic.downcast_ref::<String>().cloned()).unwrap_or_default()
+    })
+}
+
 /// A user's value for a message: in quotes, on one line, and cut short.
 pub fn quoted(value: impl AsRef<[u8]>) -> String {
     const SHOWN: usize = 80;

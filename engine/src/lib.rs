@@ -13,7 +13,7 @@ mod run;
 
 pub use column::{SqlType, describe_row, is_key, mark_key};
 pub use ends::{Emit, PartWriter, Partition, Sink, Source};
-pub use error::{Error, ErrorKind, Remedy, Result, ResultExt, quoted};
+pub use error::{Error, ErrorKind, Remedy, Result, ResultExt, catch_panic, quoted};
 pub use job::{Job, Reject, Tally, lock};
 pub use origin::with_origin;
 pub use run::run;

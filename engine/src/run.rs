@@ -1,11 +1,10 @@
 //! Running a job: a worker per part, every worker joined, then one commit.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
 
 use crate::deal::deal;
-use crate::{Emit, Error, Job, Result, Sink, Source, describe_row, lock};
+use crate::{Emit, Error, Job, Result, Sink, Source, catch_panic, describe_row, lock};
 
 /// Moves every row of `source` into at most `parts` parts of `sink`, and commits. On an error nothing is committed.
 pub fn run(source: Box<dyn Source>, sink: Box<dyn Sink + '_>, parts: usize, job: &Job) -> Result<()> {
@@ -53,8 +52,7 @@ impl Crew<'_> {
 
     /// Keeps the first failure and cancels the other workers, whose errors are then mere echoes.
     fn attempt(&self, work: impl FnOnce() -> Result<()>) {
-        let outcome =
-            catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal("a worker panicked")));
+        let outcome = catch_panic(work).unwrap_or_else(|message| Err(Error::internal(message)));
         if let Err(error) = outcome {
             lock(&self.failure).get_or_insert_with(|| self.job.check().err().unwrap_or(error));
             self.job.abort();

@@ -70,6 +70,10 @@ impl Database {
         self.connection.borrow_mut().query_map(sql, line).unwrap()
     }
 
+    pub fn checksum(&self, table: &str) -> String {
+        self.rows(&format!("CHECKSUM TABLE {table}"))[0].rsplit('|').next().unwrap().to_owned()
+    }
+
     /// A new account, by name. `clause` follows `CREATE USER name`.
     pub fn user(&self, clause: &str, privileges: &str) -> String {
         let user = unique_name();

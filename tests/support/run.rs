@@ -150,7 +150,7 @@ impl Outcome {
     #[track_caller]
     pub fn failed(self, phrases: &[&str]) -> Self {
         assert!(
-            self.code.is_some_and(|code| code != 0) && !self.log.contains("panicked"),
+            self.code.is_some_and(|code| code != 0) && !self.log.contains("internal error"),
             "{:?}: {}",
             self.code,
             self.log

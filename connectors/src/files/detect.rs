@@ -2,7 +2,7 @@
 
 use arrow_schema::Field;
 use jiff::tz::TimeZone;
-use ladle_engine::Result;
+use ladle_engine::{Result, catch_panic};
 
 use crate::formats::{TypedFile, Window, avro, damaged, orc, parquet, sequence};
 
@@ -48,12 +48,20 @@ impl Kind {
         expected: Option<&[Field]>,
         zone: &TimeZone,
     ) -> Result<Option<TypedFile>> {
-        Ok(Some(match self {
-            Self::Text => return Ok(None),
-            Self::Parquet => parquet::read(window, is_wanted)?,
-            Self::Avro => avro::read(window)?,
-            Self::Orc => orc::read(window, is_wanted)?,
-            Self::SequenceFile => sequence::read(window, expected, zone)?,
+        let open = || match self {
+            Self::Text => Ok(None),
+            Self::Parquet => parquet::read(window, is_wanted).map(Some),
+            Self::Avro => avro::read(window).map(Some),
+            Self::Orc => orc::read(window, is_wanted).map(Some),
+            Self::SequenceFile => sequence::read(window, expected, zone).map(Some),
+        };
+        // The formats' libraries panic on some damaged files.
+        Ok(catch_panic(open).map_err(damaged)??.map(|mut file| {
+            let mut batches = file.batches;
+            file.batches = Box::new(std::iter::from_fn(move || {
+                catch_panic(|| batches.next()).unwrap_or_else(|cause| Some(Err(damaged(cause))))
+            }));
+            file
         }))
     }
 }

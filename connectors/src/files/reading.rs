@@ -3,9 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use arrow_array::{
-    Array, ArrayRef, BinaryArray, Int64Array, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
-};
+use arrow_array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, RecordBatchOptions, StructArray, new_null_array};
 use arrow_schema::{DataType, Field, SchemaRef};
 use ladle_engine::{Error, Remedy, Result, SqlType, Tally, quoted, with_origin};
 

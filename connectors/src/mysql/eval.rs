@@ -1,24 +1,25 @@
 //! Running one statement of the user's, and reporting what it gives as it arrives.
 
+use arrow_schema::DataType;
 use ladle_engine::{Job, Result};
+use mysql_common::constants::{ColumnFlags, ColumnType, ColumnType::*};
+use mysql_common::packets::Column;
 
 use super::columns::natural_type;
 use super::connection::{Connection, Reply};
 use super::options::Options;
 use super::session::{Session, kill_on_cancel};
 use crate::database::Answer;
+use crate::values::Spelling;
+use crate::values::number::{SLOT, write_float};
 
 pub fn eval(options: &Options, sql: &str, job: &Job, answer: &mut dyn FnMut(Answer<'_>) -> Result<()>) -> Result<()> {
     let mut connection = Connection::open(options)?;
     kill_on_cancel(job, options, [&connection as &dyn Session].into_iter());
-    let (mut is_bit, mut has_result) = (Vec::new(), false);
+    let (mut types, mut has_result) = (Vec::new(), false);
     let outcome = connection.stream(sql, &mut |reply| match reply {
         Reply::Columns(columns) => {
-            has_result = true;
-            is_bit = columns
-                .iter()
-                .map(|column| column.column_type() == mysql_common::constants::ColumnType::MYSQL_TYPE_BIT)
-                .collect();
+            (types, has_result) = (columns.iter().map(Column::column_type).collect(), true);
             answer(Answer::Columns(
                 &columns
                     .iter()
@@ -26,27 +27,40 @@ pub fn eval(options: &Options, sql: &str, job: &Job, answer: &mut dyn FnMut(Answ
                     .collect::<Vec<_>>(),
             ))
         }
-        Reply::Row(cells) => {
-            let text = |(cell, is_bit): (&Option<&[u8]>, &bool)| match (*cell)? {
-                bits if *is_bit => {
-                    Some(bits.iter().fold(0u64, |number, byte| number << 8 | u64::from(*byte)).to_string())
-                }
-                bytes => Some(String::from_utf8_lossy(bytes).into_owned()),
-            };
-            answer(Answer::Row(&cells.iter().zip(&is_bit).map(text).collect::<Vec<_>>()))
-        }
+        Reply::Row(cells) => answer(Answer::Row(
+            &cells.iter().zip(&types).map(|(cell, kind)| Some(display((*cell)?, *kind))).collect::<Vec<_>>(),
+        )),
     })?;
     if has_result { Ok(()) } else { answer(Answer::Updated(outcome.affected_rows)) }
 }
 
+/// The value as Connector/J words it.
+fn display(cell: &[u8], column_type: ColumnType) -> String {
+    let text = String::from_utf8_lossy(cell).into_owned();
+    match (column_type, text.parse::<f64>()) {
+        (MYSQL_TYPE_BIT, _) => cell.iter().fold(0u64, |number, byte| number << 8 | u64::from(*byte)).to_string(),
+        (MYSQL_TYPE_YEAR, _) => text + "-01-01",
+        (MYSQL_TYPE_FLOAT | MYSQL_TYPE_DOUBLE, Ok(number)) => {
+            let mut slot = [0; SLOT];
+            let length = write_float(number, Spelling::Java, &mut slot);
+            String::from_utf8_lossy(&slot[..length]).into_owned()
+        }
+        _ => text,
+    }
+}
+
 /// Connector/J's display size, by which Sqoop lays out its table: characters or digits, without sign and point.
-fn display_size(column: &mysql_common::packets::Column) -> usize {
+fn display_size(column: &Column) -> usize {
     let length = column.column_length() as usize;
-    match natural_type(column, false) {
-        (_, sql_type) if sql_type.is_string() => length / 4,
-        (arrow_schema::DataType::Decimal128(precision, _), ladle_engine::SqlType::Decimal) => precision.into(),
-        (arrow_schema::DataType::Int32, ladle_engine::SqlType::Int) => length.min(10),
-        (arrow_schema::DataType::Int64, _) => length.min(19),
+    let is_signed = !column.flags().contains(ColumnFlags::UNSIGNED_FLAG);
+    match (column.column_type(), natural_type(column, false)) {
+        (_, (_, sql_type)) if sql_type.is_string() => length / 4,
+        (MYSQL_TYPE_NEWDECIMAL, (DataType::Decimal128(precision, _), _)) => precision.into(),
+        (MYSQL_TYPE_TINY, _) => length.min(3),
+        (MYSQL_TYPE_SHORT, _) => length.min(5),
+        (MYSQL_TYPE_INT24, _) if is_signed => length.min(7),
+        (MYSQL_TYPE_LONG, _) => length.min(10),
+        (MYSQL_TYPE_LONGLONG, _) if is_signed => length.min(19),
         _ => length,
     }
 }

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field};
 use ladle_engine::{Error, Result, SqlType};
 
 use super::limits::Settings;
-use super::table::Table;
+use super::table::{Table, TargetColumn};
 use crate::database::Load;
 use crate::formats::text::loom::{Cells, Loom, Strand};
 use crate::mysql::session::Peer;
@@ -27,6 +27,7 @@ pub enum Action {
     },
     /// Joins the table to the rows, by the key's condition.
     Update {
+        head: String,
         on: String,
         set: String,
         key: Vec<String>,
@@ -98,6 +99,7 @@ impl Statements {
                 Action::Insert { tail, load_data: None }
             }
             Some(update) => Action::Update {
+                head: union_head(table),
                 on: list(&key, &|name| format!("t.{name} = v.{name}"), " AND "),
                 set: list(if others.is_empty() { &key } else { &others }, &|name| format!("t.{name} = v.{name}"), ", "),
                 key: key.iter().map(|name| format!("v.{}", quote(name))).collect(),
@@ -215,6 +217,20 @@ fn plain_decimals(cells: &BinaryArray) -> Result<BinaryArray> {
         out.extend([quote, cell, quote].concat());
         Ok(())
     })
+}
+
+/// An empty first member for a UNION of literals, which gives them the table's own names and collations.
+fn union_head(table: &Table) -> String {
+    let column = |column: &TargetColumn| match (quote(column.field.name()), column.sql_type()) {
+        // In MySQL 5.7, the union of a signed and an unsigned BIGINT is signed.
+        (name, SqlType::BigInt | SqlType::Bits) if column.field.data_type().is_decimal() => {
+            format!("CAST(0 AS DECIMAL(20,0)) AS {name}")
+        }
+        // In MariaDB, the union of BIT and a number is text.
+        (name, SqlType::Boolean | SqlType::Bits) => format!("0 AS {name}"),
+        (name, _) => name,
+    };
+    format!("SELECT {} FROM {} WHERE FALSE", table.loaded().map(column).collect::<Vec<_>>().join(", "), table.sql)
 }
 
 /// The name is never opened: the client answers the server's request for it with its own stream.

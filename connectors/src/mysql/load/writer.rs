@@ -150,13 +150,9 @@ impl<'a> Loader<'a> {
             ),
             // A procedure's warnings are its own business.
             Action::Call => drop(self.connection.change(&around(format!("CALL {table}("), ")"), None)?),
-            Action::Update { on, set, key, is_key_unique, inserts } => {
-                // The empty first member gives the literals the table's own collations.
+            Action::Update { head: first, on, set, key, is_key_unique, inserts } => {
                 let with_rows = |head: &str, tail: String| {
-                    around(
-                        format!("{head} (SELECT {columns} FROM {table} WHERE FALSE UNION ALL SELECT "),
-                        &format!(") AS v {tail}"),
-                    )
+                    around(format!("{head} ({first} UNION ALL SELECT "), &format!(") AS v {tail}"))
                 };
                 let matched =
                     self.change(&with_rows(&format!("UPDATE {table} AS t JOIN"), format!("ON {on} SET {set}")), None)?;
@@ -206,9 +202,15 @@ impl<'a> Loader<'a> {
     fn with_value(&self, objection: Error, row: &RecordBatch) -> Error {
         let message = objection.to_string().replace(" at row 1", "");
         let is_named = |name: &str| {
-            [format!("olumn '{name}'"), format!(".{name}'"), format!(".`{name}`"), format!("(`{name}`) REF")]
-                .iter()
-                .any(|form| message.contains(form))
+            [
+                format!("olumn '{name}'"),
+                format!(".{name}'"),
+                format!(".`{name}`"),
+                format!(".{name}`"),
+                format!("(`{name}`) REF"),
+            ]
+            .iter()
+            .any(|form| message.contains(form))
         };
         let named = row.schema_ref().fields().iter().zip(row.columns()).find(|(field, _)| is_named(field.name()));
         let value = named.and_then(|(field, array)| {
