@@ -87,7 +87,9 @@ fn hadoop_reads_every_codec_and_parquet_survives_many_blocks() {
     };
     let codecs = ["none", "gzip", "org.apache.hadoop.io.compress.DefaultCodec", "BZip2Codec", "snappy", "lz4"];
     let imports = codecs.map(|codec| import(&format!("--append --compression-codec {codec}")));
-    imports.map(|import| import.finish().succeeded());
+    for import in imports {
+        import.finish().succeeded();
+    }
     let expected: String = database.rows("SELECT * FROM t").iter().map(|row| row.replace('|', ",") + "\n").collect();
     assert!(user.shell("-text ~/t/*") == expected.repeat(codecs.len()));
 

@@ -46,7 +46,9 @@ fn appends_at_the_same_time_all_arrive() {
     let start = |share| {
         scratch.ladle(&format!("import --table numbers --append --where 'n % 6 = {share}'")).on(&database).start()
     };
-    [0, 1, 2, 3, 4, 5].map(start).map(|run| run.finish().succeeded());
+    for run in [0, 1, 2, 3, 4, 5].map(start) {
+        run.finish().succeeded();
+    }
     assert_each_id_once(&scratch.text("numbers"), 600);
 }
 

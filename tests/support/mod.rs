@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use database::{ALL_SERVERS, Database, MARIADB, MYSQL, Server};
-pub use run::{Ladle, Outcome, Running, Scratch};
+pub use run::{Ladle, Scratch};
 
 pub const READERS: [&str; 2] = ["direct", "connectorx"];
 

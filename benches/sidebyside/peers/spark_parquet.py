@@ -8,7 +8,8 @@ from pyspark.sql import SparkSession
 STREAM_ROWS = -(2**31)
 
 url, table, key, partitions, directory = sys.argv[1:]
-spark = SparkSession.builder.getOrCreate()
+# By default Spark pads CHAR columns with spaces, and its output would differ from the table.
+spark = SparkSession.builder.config("spark.sql.legacy.charVarcharAsString", "true").getOrCreate()
 login = {"user": "root", "driver": "com.mysql.cj.jdbc.Driver", "fetchsize": str(STREAM_ROWS)}
 bounds = f"(SELECT MIN({key}), MAX({key}) FROM {table}) AS bounds"
 low, high = spark.read.jdbc(url, bounds, properties=login).collect()[0]

@@ -90,7 +90,7 @@ impl Civil {
     #[inline(always)]
     pub fn from_days(days: i32) -> Self {
         let quarter_days = 4 * (days + EPOCH_SHIFT) as u32 + 3;
-        let (century, in_century) = (quarter_days / 146_097, quarter_days % 146_097 | 3);
+        let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
         Self::from_march_year(100 * century + in_century / 1461, in_century % 1461 / 4)
     }
 

@@ -68,7 +68,7 @@ pub struct Table {
 impl Table {
     pub fn describe(connection: &mut Connection, load: &Load, options: &Options) -> Result<Self> {
         let table = match &load.destination {
-            Destination::Table(name) => Self::table(connection, name, options)?,
+            Destination::Table(name) => Self::read(connection, name, options)?,
             Destination::Procedure(name) => Self::procedure(connection, name, options)?,
         };
         table.narrowed_to(load)
@@ -76,7 +76,7 @@ impl Table {
 
     /// The staging table for this one, which must take every value unchanged.
     pub fn staging(&self, connection: &mut Connection, name: &str, load: &Load, options: &Options) -> Result<Self> {
-        let mut staging = Self::table(connection, name, options)?;
+        let mut staging = Self::read(connection, name, options)?;
         if staging.name == self.name {
             return Err(Error::usage("the staging table must not be the target"));
         }
@@ -133,7 +133,7 @@ impl Table {
         Ok(self)
     }
 
-    fn table(connection: &mut Connection, typed: &str, options: &Options) -> Result<Self> {
+    fn read(connection: &mut Connection, typed: &str, options: &Options) -> Result<Self> {
         let (name, listed) = catalog::find_table(connection, typed)?;
         let status = catalog::table_status(connection, &name)?;
         let (name, numbers_itself) =

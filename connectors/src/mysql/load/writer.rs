@@ -149,7 +149,7 @@ impl<'a> Loader<'a> {
                 self.change(&around(format!("INSERT INTO {table} ({columns}) VALUES ("), &format!("){tail}")), None)?,
             ),
             // A procedure's warnings are its own business.
-            Action::Call => drop(self.connection.change(&around(format!("CALL {table}("), ")"), None)?),
+            Action::Call => _ = self.connection.change(&around(format!("CALL {table}("), ")"), None)?,
             Action::Update { head: first, on, set, key, is_key_unique, inserts } => {
                 let with_rows = |head: &str, tail: String| {
                     around(format!("{head} ({first} UNION ALL SELECT "), &format!(") AS v {tail}"))
