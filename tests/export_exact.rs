@@ -167,3 +167,31 @@ fn the_server_gets_no_file_that_it_names() {
     scratch.ladle("export --table t --export-dir rows").on(&database).succeeds();
     assert_eq!(database.rows("SELECT * FROM t"), ["public"]);
 }
+
+#[test]
+fn a_json_number_that_mysql_would_round_is_an_error() {
+    let (database, scratch) = (Database::new(MYSQL, "CREATE TABLE t (v JSON)"), Scratch::new());
+    let export = |json: &str| {
+        scratch.write("rows", json);
+        scratch.ladle("export --table t --export-dir rows --input-fields-terminated-by '|'").on(&database)
+    };
+    export("[1, 12345678901234567890.123]").fails(&["line 1", "more digits"]);
+    export("18446744073709551616001").fails(&["line 1", "more digits"]);
+    let exact = r#"[18446744073709551615, -0.1, "\" 12345678901234567890.123", true]"#;
+    export(exact).succeeds();
+    assert_eq!(database.rows("SELECT v->'$[0]', v->'$[1]' FROM t"), ["18446744073709551615|-0.1"]);
+}
+
+#[test]
+fn some_columns_can_be_upserted_but_none_twice_and_no_view_is_a_staging_table() {
+    let statements = "CREATE TABLE t (id INT PRIMARY KEY, a INT NOT NULL, b INT); INSERT INTO t VALUES (1, 2, 3);
+        CREATE VIEW same AS SELECT * FROM t";
+    let (database, scratch) = (Database::new(MYSQL, statements), Scratch::new());
+    scratch.write("rows", "1,78\n");
+    let export = |flags: &str| scratch.ladle(&format!("export --export-dir rows {flags}")).on(&database);
+    export("--table t --columns id,b --update-key id --update-mode allowinsert").succeeds();
+    export("--table t --columns b,B").fails(&["column b is listed twice"]);
+    export("--table t --columns id,a --staging-table same --clear-staging-table").fails(&["view"]);
+    export("--table same --columns id,a --staging-table t --clear-staging-table").fails(&["view"]);
+    assert_eq!(database.rows("SELECT * FROM t"), ["1|2|78"]);
+}

@@ -155,3 +155,32 @@ fn direct_text_and_a_cell_over_the_packet_size_come_back() {
     scratch.import(&database, "--table t --as-parquetfile").succeeds();
     assert_restored(&database, &scratch, "t", "", "a large cell");
 }
+
+#[test]
+fn direct_text_keeps_its_instants_and_the_text_of_either_null() {
+    let statements = "CREATE TABLE t (id INT PRIMARY KEY, word TEXT, at TIMESTAMP NULL); CREATE TABLE back LIKE t;
+        INSERT INTO t VALUES (1, CONCAT(CHAR(92), 'N'), FROM_UNIXTIME(1704110400))";
+    let (database, scratch) = (Database::new(MYSQL, statements), Scratch::new());
+    let connect = format!("--connect \"{}?sessionVariables=time_zone='-05:00'\"", database.url());
+    let run = |line: &str| scratch.ladle(&format!("{line} {connect}")).on(&database);
+    run("import --table t --direct").succeeds();
+    run("import --table t --append").fails(&["instants in UTC", "--time-zone UTC"]);
+    run("export --table back --export-dir t --direct").succeeds();
+    assert_eq!(database.rows("SELECT HEX(word), UNIX_TIMESTAMP(at) FROM back"), ["5C4E|1704110400"]);
+}
+
+#[test]
+fn an_append_never_changes_how_earlier_quotes_are_read() {
+    let statements = "CREATE TABLE t (id INT PRIMARY KEY, word TEXT);
+        INSERT INTO t VALUES (1, 'x,y'), (2, '\"hi\"'), (3, 'a \"b\"')";
+    let (database, scratch) = (Database::new(MYSQL, statements), Scratch::new());
+    let append = |flags: &str| scratch.ladle(&format!("import --table t --append {flags}")).on(&database);
+    append("--target-dir bare --where id=2 --fields-terminated-by ,").succeeds();
+    append("--target-dir bare --where id=1").fails(&["starts with a quote"]);
+    assert_eq!(scratch.text("bare"), "2,\"hi\"\n");
+
+    append("--target-dir quoted --where id=3 --fields-terminated-by ,").succeeds();
+    append("--target-dir quoted --where id=1").succeeds();
+    append("--target-dir quoted --where id=2 --fields-terminated-by ,").fails(&["has quoted values"]);
+    assert_eq!(scratch.text("quoted"), "3,a \"b\"\n1,\"x,y\"\n");
+}

@@ -50,7 +50,7 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::AllowAmbiguousText => "To write it as Sqoop did, although it will be misread, add --allow-ambiguous-text.",
         Remedy::ReplaceOrAppend => "To replace it, add --delete-target-dir. To add to it, add --append.",
         Remedy::CheckCredentials => "Check --username, and give the password by -P, --password-file or --password.",
-        Remedy::UseRealTypes => "To write exact types in place of Sqoop's, add --types real.",
+        Remedy::UseRealTypes => "Parquet and Avro with --types real keep the value exactly.",
         Remedy::WriteUtc => "To write instants with no ambiguity, add --time-zone UTC.",
     }
     .to_owned()

@@ -1,5 +1,6 @@
 //! `export`: files into a table.
 
+use jiff::tz::TimeZone;
 use ladle_connectors::database::{Destination, Load, LoadInput, Staging, Update};
 use ladle_connectors::files::{Dataset, Wanted, publish_rejects};
 use ladle_engine::{Result, Source};
@@ -25,7 +26,8 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
 
     let run = || {
         let dataset = Dataset::list(&directory, arguments.text.input(arguments.direct))?;
-        let mut target = database.target(load(arguments, name.clone()))?;
+        let time_zone = arguments.time_zone.clone().map_or_else(|| dataset.marked_zone(), |zone| Ok(Some(zone)))?;
+        let mut target = database.target(load(arguments, name.clone(), time_zone))?;
         let wanted = Wanted { columns: target.columns(), zone: target.time_zone(), keeps_origin: true };
         let mut source = dataset.source(wanted.clone());
         let parts = dataset.useful_parts(arguments.num_mappers)?;
@@ -45,7 +47,7 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
         }
         log::info!(target: LOGGER, "Beginning export of {name}");
         let keep_rejects =
-            || rejects.as_ref().map_or(Ok(()), |rejects| publish_rejects(rejects, dataset.is_quoted_unasked(), &job));
+            || rejects.as_ref().map_or(Ok(()), |rejects| publish_rejects(rejects, &dataset.markers(), &job));
         terminal::with_progress(&job, input.rows, || {
             target.load(&mut || Ok(Box::new(dataset.source(wanted.clone()))), &input, &keep_rejects, &job)
         })?;
@@ -63,7 +65,7 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     run().map_err(|error| terminal::cause_of(error, &job))
 }
 
-fn load(arguments: &Export, name: String) -> Load {
+fn load(arguments: &Export, name: String, time_zone: Option<TimeZone>) -> Load {
     let writing = &arguments.writing;
     if writing.update_key.is_none() && writing.update_mode == UpdateMode::AllowInsert {
         log::warn!("As in Sqoop, --update-mode does nothing without --update-key.");
@@ -78,6 +80,6 @@ fn load(arguments: &Export, name: String) -> Load {
             .map(|key| Update { key: trimmed(key), inserts: writing.update_mode == UpdateMode::AllowInsert }),
         staging: writing.staging_table.clone().map(|table| Staging { table, clear: writing.clear_staging_table }),
         commit_every: writing.commit_every.map(usize::from),
-        time_zone: arguments.time_zone.clone(),
+        time_zone,
     }
 }

@@ -2,7 +2,7 @@
 
 use ladle_engine::{Error, Result};
 
-use crate::formats::text::QUOTED_MARKER;
+use crate::formats::text::{QUOTED_MARKER, UTC_MARKER};
 use crate::storage::{Entry, Location, SUCCESS, has_unfinished_commit};
 
 /// Hive's directory for the rows whose key is NULL.
@@ -21,6 +21,8 @@ pub struct DataFile {
     pub partition: Vec<(String, Option<String>)>,
     /// Whether ladle's marker says that its text has RFC 4180 quotes.
     pub is_quoted: bool,
+    /// Whether ladle's marker says that its instants are in UTC.
+    pub is_utc: bool,
     /// Whether a job wrote it, and not an editor.
     pub is_job_output: bool,
 }
@@ -52,7 +54,7 @@ pub fn list(location: &Location) -> Result<Vec<DataFile>> {
     Ok(files)
 }
 
-fn data_file(
+pub fn data_file(
     directory: &Location,
     entry: Entry,
     siblings: &[Entry],
@@ -60,7 +62,14 @@ fn data_file(
 ) -> DataFile {
     let has = |name: &str| siblings.binary_search_by(|sibling| sibling.name.as_str().cmp(name)).is_ok();
     let (location, partition) = (directory.join(&entry.name), partition.to_vec());
-    DataFile { location, entry, partition, is_quoted: has(QUOTED_MARKER), is_job_output: has(SUCCESS) }
+    DataFile {
+        location,
+        entry,
+        partition,
+        is_quoted: has(QUOTED_MARKER),
+        is_utc: has(UTC_MARKER),
+        is_job_output: has(SUCCESS),
+    }
 }
 
 fn descend(directory: &Location, partition: &[(String, Option<String>)], files: &mut Vec<DataFile>) -> Result<()> {
@@ -70,7 +79,9 @@ fn descend(directory: &Location, partition: &[(String, Option<String>)], files: 
             "an import into {directory} is committing, or was interrupted while it did; run it again first"
         )));
     }
-    if let Some(marker) = entries.iter().find(|entry| entry.name.starts_with("_ladle_") && entry.name != QUOTED_MARKER)
+    if let Some(marker) = entries
+        .iter()
+        .find(|entry| entry.name.starts_with("_ladle_") && ![QUOTED_MARKER, UTC_MARKER].contains(&entry.name.as_str()))
     {
         return Err(Error::usage(format!(
             "{directory} has the marker {}, of a newer ladle; use that version",

@@ -3,6 +3,7 @@
 mod detect;
 mod existing;
 mod listing;
+mod markers;
 mod reading;
 mod rejects;
 mod sink;

@@ -270,10 +270,8 @@ fn require_unambiguous(names: &[String], places: Vec<Place>) -> Result<Vec<Place
 
 fn explain_header(error: Error, line: usize, names: &[String], dialect: &Dialect) -> Error {
     let header = names.join(&dialect.field.to_string());
-    let error = error.context(format!(
-        "line {line}, {}, is taken for the header, so no title may stand above that",
-        quoted(&header)
-    ));
+    let error = error
+        .context(format!("line {line}, {}, is taken for the header (remove it if it is a title)", quoted(&header)));
     match ['\u{1}', '\t', ';', '|', ','].into_iter().find(|other| *other != dialect.field && header.contains(*other)) {
         Some(other) => error.with_remedy(Remedy::UseDelimiter(other)),
         None => error,

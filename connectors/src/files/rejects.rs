@@ -4,12 +4,11 @@ use std::io::Write;
 
 use ladle_engine::{Error, Job, Result};
 
-use crate::formats::text::QUOTED_MARKER;
 use crate::storage::{IfExists, Location, Staging};
 
 /// Adds a part file of the records as they were, and a hidden file with the reason for each, in the same order.
 /// Text that is mended there can be exported with the flags that the job had.
-pub fn publish_rejects(directory: &Location, are_quoted: bool, job: &Job) -> Result<()> {
+pub fn publish_rejects(directory: &Location, markers: &[&str], job: &Job) -> Result<()> {
     let rejects = job.rejects();
     if rejects.is_empty() {
         return Ok(());
@@ -23,5 +22,5 @@ pub fn publish_rejects(directory: &Location, are_quoted: bool, job: &Job) -> Res
         let mut output = staging.file(name).create(&Job::default())?;
         output.write_all(bytes).and_then(|()| output.close()).map_err(|cause| Error::storage(cause.to_string()))?;
     }
-    staging.commit(if are_quoted { &[QUOTED_MARKER] } else { &[] })
+    staging.commit(markers)
 }

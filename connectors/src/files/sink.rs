@@ -2,12 +2,13 @@
 
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
-use ladle_engine::{ErrorKind, Job, PartWriter, Result, ResultExt, Sink, Tally};
+use ladle_engine::{ErrorKind, Job, PartWriter, Result, ResultExt, Sink, SqlType, Tally};
 
 use super::detect::Kind;
 use super::existing::{Sample, require_earlier_import};
+use super::markers::TextMarkers;
 use crate::formats::sqoop_types::SqoopLayout;
-use crate::formats::text::{QUOTED_MARKER, TextFormat};
+use crate::formats::text::TextFormat;
 use crate::formats::{Codec, Naming, avro, parquet, require_distinct_names, sequence};
 use crate::storage::{IfExists, Location, Staging};
 
@@ -97,10 +98,7 @@ impl FileTarget {
         };
         let kind = self.format.kind();
         let is_text = kind == Kind::Text;
-        let has_instants = schema
-            .fields()
-            .iter()
-            .any(|field| matches!(field.data_type(), arrow_schema::DataType::Timestamp(_, Some(_))));
+        let has_instants = schema.fields().iter().any(|field| SqlType::of(field) == SqlType::Timestamp);
         let zone =
             if (is_text && has_instants) || (!is_text && types != Types::Real) { zone()? } else { TimeZone::UTC };
         let layout = match types {
@@ -117,10 +115,17 @@ impl FileTarget {
             FileFormat::Avro => require_distinct_names(&schema).and(avro::codec_name(codec).map(drop))?,
             FileFormat::Sequence => {}
         }
+        let markers = match &self.format {
+            FileFormat::Text(text) => {
+                let earlier = if appends { &entries[..] } else { &[] };
+                TextMarkers::plan(&self.directory, earlier, text, has_instants.then_some(&zone))?
+            }
+            _ => TextMarkers::default(),
+        };
         if let Some(sample) = sample.filter(|_| appends) {
             sample.require_same(kind, &schema)?;
         }
-        Ok(PlannedTarget { target: self, schema, layout, types, codec, zone })
+        Ok(PlannedTarget { target: self, schema, layout, types, codec, zone, markers })
     }
 }
 
@@ -131,6 +136,7 @@ pub struct PlannedTarget {
     types: Types,
     codec: Codec,
     zone: TimeZone,
+    markers: TextMarkers,
 }
 
 impl PlannedTarget {
@@ -166,7 +172,7 @@ struct FileSink {
 
 impl Sink for FileSink {
     fn writer(&self, part: usize) -> Result<Box<dyn PartWriter + '_>> {
-        let PlannedTarget { target, schema, layout, types, codec, zone } = &self.plan;
+        let PlannedTarget { target, schema, layout, types, codec, zone, .. } = &self.plan;
         let output = self.staging.file(&self.plan.file_name(part)).create(&self.job)?;
         let writer = match &target.format {
             FileFormat::Text(text) => {
@@ -192,6 +198,6 @@ impl Sink for FileSink {
 
     fn commit(self: Box<Self>) -> Result<()> {
         let has_quoted = self.job.tallies().keys().any(|(tally, _)| *tally == Tally::Quoted);
-        self.staging.commit(if has_quoted { &[QUOTED_MARKER] } else { &[] })
+        self.staging.commit(&self.plan.markers.names(has_quoted)?)
     }
 }

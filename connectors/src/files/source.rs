@@ -14,7 +14,7 @@ use ladle_engine::{Emit, Error, Job, Partition, Result, Source, SqlType};
 use super::detect::Kind;
 use super::listing::{DataFile, list};
 use super::reading::{Piece, Reading};
-use crate::formats::text::{Dialect, NullTokens, Syntax};
+use crate::formats::text::{Dialect, NullTokens, QUOTED_MARKER, Syntax, UTC_MARKER};
 use crate::formats::{BATCH_BYTES, Codec, Window};
 use crate::storage::Location;
 use crate::values::ZeroDates;
@@ -78,7 +78,7 @@ impl TextInput {
     }
 
     pub(super) fn null_tokens(&self, field: &Field) -> Vec<Vec<u8>> {
-        let defaults: &[&str] = if self.has_mysql_nulls { &["\\N", "NULL"] } else { &["null"] };
+        let defaults = NullTokens::defaults(self.has_mysql_nulls);
         let tokens = self.nulls.chosen_for(field).map_or(defaults.to_vec(), |chosen| vec![chosen]);
         let sql_type = SqlType::of(field);
         let empty = (!sql_type.is_string() && !sql_type.is_binary()).then_some("");
@@ -134,10 +134,24 @@ impl Dataset {
         format!("ladle {} {:?} {files:?}", env!("CARGO_PKG_VERSION"), self.text)
     }
 
-    /// Whether the text has RFC 4180 quotes that no flag speaks of.
-    pub fn is_quoted_unasked(&self) -> bool {
+    /// The markers that a copy of some of the records needs, to be read as these are with the same flags.
+    pub fn markers(&self) -> Vec<&'static str> {
         let is_quoted = |file| self.text.syntax(file).is_ok_and(|syntax| syntax.dialect.enclose.is_some());
-        self.text.enclose.is_none() && self.files.iter().any(is_quoted)
+        let is_quoted_unasked = self.text.enclose.is_none() && self.files.iter().any(is_quoted);
+        let is_utc = self.files.iter().any(|file| file.is_utc);
+        is_quoted_unasked.then_some(QUOTED_MARKER).into_iter().chain(is_utc.then_some(UTC_MARKER)).collect()
+    }
+
+    /// The zone of the text's instants, where a marker names it.
+    pub fn marked_zone(&self) -> Result<Option<TimeZone>> {
+        let Some(marked) = self.files.iter().find(|file| file.is_utc) else { return Ok(None) };
+        match self.files.iter().find(|file| !file.is_utc) {
+            None => Ok(Some(TimeZone::UTC)),
+            Some(other) => Err(Error::usage(format!(
+                "{} has its instants in UTC, and {} may not; export them apart, or give --time-zone",
+                marked.location, other.location
+            ))),
+        }
     }
 
     pub fn source(&self, wanted: Wanted) -> FileSource {

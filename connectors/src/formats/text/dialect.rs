@@ -43,6 +43,11 @@ pub struct NullTokens {
 }
 
 impl NullTokens {
+    /// What is read as NULL where the user chose nothing. The first is what is written.
+    pub(crate) fn defaults(is_mysql: bool) -> &'static [&'static str] {
+        if is_mysql { &["NULL", "\\N"] } else { &["null"] }
+    }
+
     pub(crate) fn chosen_for(&self, field: &Field) -> Option<&str> {
         if SqlType::of(field).is_string() { self.string.as_deref() } else { self.non_string.as_deref() }
     }

@@ -64,18 +64,18 @@ impl TextFormat {
             (None, false) => Mode::Plain,
         };
         let is_dump = self.spelling == Spelling::MySql;
-        let default_token = if is_dump { "NULL" } else { "null" };
+        let default_tokens = NullTokens::defaults(is_dump);
         let chosen_token = self.nulls.chosen_for(field);
         let delimiter = if is_last { dialect.line } else { dialect.field }.to_string();
         let name = field.name().clone();
-        let mut protector = Protector { name, dialect, mode, reserved: None, is_last, as_dump_literal: false };
+        let mut protector = Protector { name, dialect, mode, reserved: &[], is_last, as_dump_literal: false };
 
         let mut token = Vec::new();
-        let written = protector.write(chosen_token.unwrap_or(default_token).as_bytes(), &mut token);
+        let written = protector.write(chosen_token.unwrap_or(default_tokens[0]).as_bytes(), &mut token);
         let is_quoted_unasked = mode == Mode::Plain && token.starts_with(b"\"");
         let null = (written.is_ok() && !is_quoted_unasked).then_some(token);
 
-        protector.reserved = (sql_type.is_string() && chosen_token.is_none()).then_some(default_token.as_bytes());
+        protector.reserved = if sql_type.is_string() && chosen_token.is_none() { default_tokens } else { &[] };
         let is_quoted_in_dumps =
             sql_type.is_string() || sql_type.is_binary() || sql_type.has_date() || sql_type.is_time();
         protector.as_dump_literal = is_dump && protector.dialect == Dialect::MYSQL && is_quoted_in_dumps;

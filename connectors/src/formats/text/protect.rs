@@ -24,8 +24,8 @@ pub(super) struct Protector {
     pub name: String,
     pub dialect: Dialect,
     pub mode: Mode,
-    /// The null token, where a value equal to it must not pass for NULL.
-    pub reserved: Option<&'static [u8]>,
+    /// The null tokens, where a value equal to one must not pass for NULL.
+    pub reserved: &'static [&'static str],
     pub is_last: bool,
     /// mysqldump's own string syntax, which `--direct` copies when the delimiters are MySQL's.
     pub as_dump_literal: bool,
@@ -96,8 +96,11 @@ impl Protector {
                 from = (offsets[row + 1] - offsets[0]) as usize;
             }
         }
-        if let Some(token) = self.reserved
-            && memchr::memmem::find(bytes, token).is_some()
+        for token in self
+            .reserved
+            .iter()
+            .map(|token| token.as_bytes())
+            .filter(|token| memchr::memmem::find(bytes, token).is_some())
         {
             rows.extend((0..cells.len()).filter(|row| cells.value(*row) == token));
         }
@@ -113,7 +116,7 @@ impl Protector {
             return Ok(());
         }
         let dialect = &self.dialect;
-        let is_token = self.reserved == Some(value);
+        let is_token = self.reserved.iter().any(|token| token.as_bytes() == value);
         if self.mode == Mode::Plain {
             if is_token || value.starts_with(b"\"") || memchr::memchr3(b',', b'\n', b'\r', value).is_some() {
                 write_doubling(value, '"', out);

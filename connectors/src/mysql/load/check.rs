@@ -13,7 +13,7 @@ use super::table::{Table, TargetColumn};
 use crate::values::build::{Faults, Why, as_bytes, utf8};
 use crate::values::calendar::{Civil, has_zero_part, is_repeated, parse_time};
 use crate::values::convert::convert;
-use crate::values::number::{OUT_OF_RANGE, WOULD_ROUND, Written};
+use crate::values::number::{OUT_OF_RANGE, WOULD_ROUND, Written, parse_float};
 use crate::values::parse::Parser;
 use crate::values::spell::{Speller, rewrite};
 use crate::values::{Spelling, ZeroDates};
@@ -116,6 +116,7 @@ impl Checker {
                     ));
                 }
             }
+            _ if column.declaration == "json" => each(&require_exact_json_numbers)?,
             // The server takes a number that is not a member for a member's position.
             (.., Some(members)) => each(&|text| match str::from_utf8(text)
                 .ok()
@@ -155,6 +156,29 @@ impl Checker {
         });
         Ok(utf8(merged?, &column.offered, faults))
     }
+}
+
+/// MySQL keeps a JSON number as a double, unless it is an integer of 64 bits.
+fn require_exact_json_numbers(mut rest: &[u8]) -> Result<(), Why> {
+    while let Some(start) = rest.iter().position(|byte| matches!(byte, b'"' | b'-' | b'0'..=b'9')) {
+        rest = &rest[start..];
+        let mut end = 1;
+        if rest[0] == b'"' {
+            while let Some(byte) = rest.get(end).filter(|byte| **byte != b'"') {
+                end += if *byte == b'\\' { 2 } else { 1 };
+            }
+            end += 1;
+        } else {
+            end = rest.iter().take_while(|byte| b"+-.eE0123456789".contains(byte)).count();
+            let integer = str::from_utf8(&rest[..end]).ok().and_then(|text| text.parse::<i128>().ok());
+            let fits = integer.is_some_and(|integer| (i64::MIN.into()..=u64::MAX.into()).contains(&integer));
+            if !fits && parse_float::<f64>(&rest[..end]) == Err(WOULD_ROUND) {
+                return Err("has a number with more digits than MySQL's JSON keeps; put it in quotes");
+            }
+        }
+        rest = rest.get(end..).unwrap_or_default();
+    }
+    Ok(())
 }
 
 fn has_non_finite(array: &ArrayRef) -> bool {

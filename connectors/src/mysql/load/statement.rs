@@ -84,7 +84,8 @@ impl Statements {
             Some(update) if others.is_empty() && !update.inserts => {
                 return Err(Error::usage("every column is in the update key, so there is nothing to update"));
             }
-            Some(update) if update.inserts && is_sole_key => {
+            // An INSERT needs a value for every column with no default, even where it only updates.
+            Some(update) if update.inserts && is_sole_key && !table.is_partial => {
                 let changed = if others.is_empty() { &key } else { &others };
                 let tail = match peer.has_row_aliases {
                     true => format!(

@@ -59,6 +59,9 @@ pub struct Table {
     /// The columns of each unique index.
     pub unique_keys: Vec<Vec<String>>,
     pub has_auto_increment: bool,
+    pub is_view: bool,
+    /// Whether the load leaves some columns out.
+    pub is_partial: bool,
     /// Why changes to it cannot be rolled back.
     pub no_rollback: Option<String>,
     /// Why several connections would wait for each other, or change the result.
@@ -79,6 +82,12 @@ impl Table {
         let mut staging = Self::read(connection, name, options)?;
         if staging.name == self.name {
             return Err(Error::usage("the staging table must not be the target"));
+        }
+        // Through a view, clearing the staging table could delete the target's rows.
+        if staging.is_view || (self.is_view && load.staging.as_ref().is_some_and(|staging| staging.clear)) {
+            return Err(Error::usage(
+                "the staging table must not be a view, nor the target if the staging table is cleared",
+            ));
         }
         let twin = |column: &TargetColumn| {
             let twin = &staging.columns[require_column(staging.names(), column.field.name())?];
@@ -117,7 +126,12 @@ impl Table {
         if let Some(wanted) = &load.columns {
             let columns =
                 wanted.iter().map(|name| Ok(self.columns[require_column(self.names(), &unquote(name))?].clone()));
+            let all = self.loaded().count();
             self.columns = columns.collect::<Result<_>>()?;
+            self.is_partial = self.loaded().count() < all;
+            if let Some(twin) = self.names().find(|name| self.names().filter(|other| other == name).count() > 1) {
+                return Err(Error::usage(format!("column {twin} is listed twice")));
+            }
         }
         for (mapping, column) in resolve_mappings(self.names(), &load.mappings)?.into_iter().zip(&mut self.columns) {
             column.offered = mapping.map_or(column.field.clone(), |mapping| mapping.apply(&column.field));
@@ -175,6 +189,8 @@ impl Table {
                 })
                 .collect(),
             has_auto_increment: listed.iter().any(numbers_itself),
+            is_view: status.is_view,
+            is_partial: false,
             no_rollback: catalog::without_transactions(connection, &[status])?,
             serial_reason: [
                 (has_triggers, "the table has triggers"),
