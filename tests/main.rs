@@ -13,6 +13,8 @@ mod publishing;
 mod round_trip;
 mod snapshot;
 mod splitting;
+mod sql_answers;
+mod sql_jobs;
 mod sqlite;
 mod sqoop_cases;
 mod support;

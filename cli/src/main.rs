@@ -45,6 +45,7 @@ fn run(failure_line: &mut Option<(&'static str, &'static str)>) -> Result<()> {
             *failure_line = Some(("tool.ExportTool", "Export job failed! Error during export"));
             tools::export(&export, &settings)
         }
+        Tool::Sql(sql) => tools::sql(&sql, &settings),
         Tool::Eval(eval) => tools::eval(&eval, &settings),
         Tool::ListTables(connection) => tools::list(&connection, &settings, |database, job| database.tables(job)),
         Tool::ListDatabases(connection) => tools::list(&connection, &settings, |database, job| database.databases(job)),

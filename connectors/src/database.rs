@@ -2,29 +2,47 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Job, Result, Source};
 
 use crate::connectorx::{self, sqlite};
 use crate::mysql::{self, MySqlSource};
+use crate::table::{Collation, Table, WholeTable};
 use crate::values::{JavaType, Spelling};
 
 /// It displays without its password.
+#[derive(Clone)]
 pub enum Database {
     MySql(Box<mysql::Options>),
     Sqlite(PathBuf),
 }
 
 /// What to read.
+#[derive(Clone)]
 pub struct Selection {
     pub rows: Rows,
     /// The column to share the rows out by, where the source has no better one.
     pub split_by: Option<String>,
     /// Gives the least and greatest value of the split column to read.
     pub boundary_query: Option<String>,
+    /// A hint that so many rows are enough.
+    pub limit: Option<usize>,
 }
 
+impl Selection {
+    pub fn table(name: &str) -> Self {
+        Self {
+            rows: Rows::Table { name: name.into(), columns: None, filter: None },
+            split_by: None,
+            boundary_query: None,
+            limit: None,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub enum Rows {
     Table {
         name: String,
@@ -35,7 +53,7 @@ pub enum Rows {
     Query(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ReadOptions {
     pub through_connectorx: bool,
     pub consistency: Consistency,
@@ -58,12 +76,19 @@ pub enum Consistency {
     Uncommitted,
 }
 
+impl ReadOptions {
+    fn mysql_reader(&self) -> mysql::Reader {
+        if self.through_connectorx { connectorx::mysql::READER } else { mysql::Reader::DIRECT }
+    }
+}
+
 pub trait DatabaseSource: Source {
     /// The zone in which instants are to be written as text. Finding the server's may take some queries.
     fn time_zone(&mut self) -> Result<TimeZone>;
 }
 
 /// Where rows go, and how.
+#[derive(Clone)]
 pub struct Load {
     pub destination: Destination,
     /// The columns that the rows have, in their order. With none, all of the table's.
@@ -77,12 +102,14 @@ pub struct Load {
     pub time_zone: Option<TimeZone>,
 }
 
+#[derive(Clone)]
 pub enum Destination {
     Table(String),
     /// Called once for each row.
     Procedure(String),
 }
 
+#[derive(Clone)]
 pub struct Update {
     pub key: Vec<String>,
     /// Whether a row whose key matches none is inserted.
@@ -90,6 +117,7 @@ pub struct Update {
 }
 
 /// A table that takes the rows first, from which they move in one transaction.
+#[derive(Clone)]
 pub struct Staging {
     pub table: String,
     /// Whether rows that are in it at the start are deleted, or else are an error.
@@ -134,12 +162,35 @@ impl Database {
     /// Connects, and checks the selection. No row is read yet.
     pub fn source(&self, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<Box<dyn DatabaseSource>> {
         Ok(match self {
-            Self::MySql(options) => {
-                let reader = if read.through_connectorx { connectorx::mysql::READER } else { mysql::Reader::DIRECT };
-                Box::new(MySqlSource::open(options, reader, selection, read, job)?)
-            }
+            Self::MySql(options) => Box::new(MySqlSource::open(options, read.mysql_reader(), selection, read, job)?),
             Self::Sqlite(path) => Box::new(sqlite::SqliteSource::open(path, selection, read, job)?),
         })
+    }
+
+    /// The selection as a table for SQL to scan.
+    pub fn table(&self, selection: Selection, read: ReadOptions, job: &Job) -> Result<Arc<dyn Table>> {
+        let read = ReadOptions { spelling: None, ..read };
+        Ok(match self {
+            Self::MySql(options) => {
+                let source = MySqlSource::open(options, read.mysql_reader(), &selection, &read, job)?;
+                Arc::new(mysql::MySqlTable::new(source, read.mysql_reader(), selection, read, job)?)
+            }
+            Self::Sqlite(path) => {
+                let (path, job) = (path.clone(), job.clone());
+                let open = move || {
+                    Ok(Box::new(sqlite::SqliteSource::open(&path, &selection, &read, &job)?) as Box<dyn Source + Send>)
+                };
+                Arc::new(WholeTable { schema: open()?.schema(), open })
+            }
+        })
+    }
+
+    /// The zone in which the database writes instants, and how it compares texts that are no column's.
+    pub fn conventions(&self) -> Result<(TimeZone, Option<Arc<dyn Collation>>)> {
+        match self {
+            Self::MySql(options) => mysql::conventions(options),
+            Self::Sqlite(_) => Ok((TimeZone::UTC, None)),
+        }
     }
 
     /// Connects, and checks the destination. Nothing is changed yet.

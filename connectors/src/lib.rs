@@ -6,6 +6,7 @@ pub mod files;
 pub mod formats;
 pub mod mysql;
 pub mod storage;
+pub mod table;
 pub mod values;
 
 /// A hash that stays the same across releases, for what is stored to recognize a job by.

@@ -8,7 +8,10 @@ use arrow_schema::{DataType, Field};
 use crate::quoted;
 
 const TYPE_KEY: &str = "ladle.sql_type";
+const MEMBERS_KEY: &str = "ladle.members";
+const WIDE_SCALE_KEY: &str = "ladle.wide_scale";
 const KEY_KEY: &str = "ladle.key";
+const DECIMALS_KEY: &str = "ladle.second_decimals";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub enum SqlType {
@@ -84,6 +87,36 @@ impl SqlType {
     pub fn has_date(self) -> bool {
         matches!(self, Self::Date | Self::DateTime | Self::Timestamp)
     }
+}
+
+/// Records how many decimals the database writes a time's seconds with.
+pub fn mark_second_decimals(mut field: Field, decimals: u8) -> Field {
+    field.metadata_mut().insert(DECIMALS_KEY.into(), decimals.to_string());
+    field
+}
+
+pub fn second_decimals(field: &Field) -> Option<usize> {
+    field.metadata().get(DECIMALS_KEY)?.parse().ok()
+}
+
+/// Records that the column is an ENUM or a SET.
+pub fn mark_members(mut field: Field) -> Field {
+    field.metadata_mut().insert(MEMBERS_KEY.into(), String::new());
+    field
+}
+
+pub fn has_members(field: &Field) -> bool {
+    field.metadata().contains_key(MEMBERS_KEY)
+}
+
+/// Records the scale of a decimal that has too many digits for any type but text.
+pub fn mark_wide_scale(mut field: Field, scale: u8) -> Field {
+    field.metadata_mut().insert(WIDE_SCALE_KEY.into(), scale.to_string());
+    field
+}
+
+pub fn wide_scale(field: &Field) -> Option<i8> {
+    field.metadata().get(WIDE_SCALE_KEY).filter(|_| SqlType::of(field) == SqlType::Decimal)?.parse().ok()
 }
 
 /// Marks a column as part of the key by which errors name a row.

@@ -15,6 +15,8 @@ pub enum ErrorKind {
     /// The database refused a statement, with its own error number.
     Database(u16),
     Storage,
+    /// The job needs more memory than it may take.
+    Memory,
     Cancelled,
     /// A fault in ladle itself.
     Internal,
@@ -43,6 +45,7 @@ pub enum Remedy {
     AllowLongerRecords,
     CommitInSteps,
     ClearStagingTable,
+    RaiseMemoryLimit,
     /// An import made a zero date of this column NULL.
     KeepZeroDates(String),
 }

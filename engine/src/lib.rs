@@ -11,7 +11,10 @@ mod job;
 mod origin;
 mod run;
 
-pub use column::{SqlType, describe_row, is_key, mark_key};
+pub use column::{
+    SqlType, describe_row, has_members, is_key, mark_key, mark_members, mark_second_decimals, mark_wide_scale,
+    second_decimals, wide_scale,
+};
 pub use ends::{Emit, PartWriter, Partition, Sink, Source};
 pub use error::{Error, ErrorKind, Remedy, Result, ResultExt, catch_panic, quoted};
 pub use job::{Job, Reject, Tally, lock};

@@ -16,8 +16,8 @@ const PASSWORD_LOADER: &str = "org.apache.sqoop.credentials.loader.class";
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
     /// jdbc:mysql://host[:port]/database, jdbc:mariadb://..., mysql://... or jdbc:sqlite:file
-    #[arg(long, value_name = "URL")]
-    connect: String,
+    #[arg(long, value_name = "URL", required = true)]
+    pub connect: Option<String>,
     /// Without it, the login is anonymous
     #[arg(long, value_name = "USER")]
     username: Option<String>,
@@ -45,6 +45,11 @@ pub struct Connection {
 
 impl Connection {
     pub fn database(&self, settings: &Settings) -> Result<Database> {
+        Database::parse(self.connect.as_deref().unwrap_or_default(), &self.parameters(settings)?)
+    }
+
+    /// The login, and the file's parameters.
+    pub fn parameters(&self, settings: &Settings) -> Result<Vec<(String, String)>> {
         if self.verbose {
             log::set_max_level(log::LevelFilter::Debug);
         }
@@ -60,7 +65,7 @@ impl Connection {
                 Error::usage(format!("{path}: line {} is not a Java property", cause.line_number().unwrap_or(1)))
             })?;
         }
-        Database::parse(&self.connect, &parameters)
+        Ok(parameters)
     }
 
     fn read_password(&self, settings: &Settings) -> Result<Option<String>> {

@@ -6,6 +6,7 @@ use ladle_connectors::values::{JavaType, time_zone};
 
 use super::Connection;
 use super::java::GeneratedClass;
+use super::sql::SqlEngine;
 use super::text::TextFiles;
 use crate::grammar::literals;
 
@@ -30,6 +31,15 @@ pub struct Export {
     #[arg(long, help_heading = "Source")]
     pub direct: bool,
 
+    /// SQL to run here on the files' rows, which it sees under the table's name and as `source`
+    #[arg(long, help_heading = "SQL", value_name = "SQL")]
+    pub transform: Option<String>,
+    /// For --transform, the columns of text with no header, such as "id INT, name TEXT" [default: one, `line`]
+    #[arg(long, help_heading = "SQL", value_name = "COLUMNS", requires = "transform", value_parser = |text: &str| literals::columns(text).map(Columns))]
+    pub source_schema: Option<Columns>,
+    #[command(flatten)]
+    pub engine: SqlEngine,
+
     /// The table to write to
     #[arg(long, help_heading = "Target", required_unless_present = "call")]
     pub table: Option<String>,
@@ -53,6 +63,9 @@ pub struct Export {
     #[command(flatten)]
     pub class: GeneratedClass,
 }
+
+#[derive(Clone)]
+pub struct Columns(pub Vec<arrow_schema::Field>);
 
 /// How rows go into a table.
 #[derive(Args)]

@@ -3,11 +3,11 @@
 use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
 use ladle_connectors::database::Consistency;
-use ladle_connectors::formats::Codec;
 use ladle_connectors::values::{JavaType, time_zone};
 
 use super::Connection;
-use super::java::GeneratedClass;
+use super::output::FileOutput;
+use super::sql::SqlEngine;
 use super::text::{TextIn, TextOut};
 use crate::grammar::literals;
 
@@ -43,46 +43,23 @@ pub struct Import {
     /// How MySQL's rows are read
     #[arg(long, help_heading = "Source", value_enum, default_value_t)]
     pub reader: Reader,
-    /// With `none`, connections read in parallel without a shared snapshot
-    #[arg(long, help_heading = "Source", value_enum, default_value_t)]
-    consistency: SnapshotChoice,
+    #[command(flatten)]
+    pub snapshot: Snapshot,
     /// The zone in which TIMESTAMP columns are written as text [default: the server's]
     #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = time_zone)]
     pub time_zone: Option<TimeZone>,
 
-    /// The directory to write [default: the table's name]
-    #[arg(long, help_heading = "Target", value_name = "PATH", conflicts_with = "warehouse_dir")]
-    pub target_dir: Option<String>,
-    /// Write to the table's name under this directory
-    #[arg(long, help_heading = "Target", value_name = "PATH")]
+    /// SQL to run here on the rows, which it sees under the table's name and as `source`
+    #[arg(long, help_heading = "SQL", value_name = "SQL")]
+    pub transform: Option<String>,
+    #[command(flatten)]
+    pub engine: SqlEngine,
+
+    #[command(flatten)]
+    pub output: FileOutput,
+    /// Write to the table's name under this directory [default: your home]
+    #[arg(long, help_heading = "Target", value_name = "PATH", conflicts_with = "target_dir")]
     pub warehouse_dir: Option<String>,
-    /// Add part files to the directory if it exists
-    #[arg(long, help_heading = "Target", conflicts_with = "delete_target_dir")]
-    pub append: bool,
-    /// Replace the directory if it exists, once the new data is whole
-    #[arg(long, help_heading = "Target")]
-    pub delete_target_dir: bool,
-    /// Write delimited text (the default)
-    #[arg(long, help_heading = "Target")]
-    pub as_textfile: bool,
-    /// Write Parquet
-    #[arg(long, help_heading = "Target")]
-    pub as_parquetfile: bool,
-    /// Write Avro
-    #[arg(long, help_heading = "Target")]
-    pub as_avrodatafile: bool,
-    /// Write SequenceFiles of Sqoop's records
-    #[arg(long, help_heading = "Target")]
-    pub as_sequencefile: bool,
-    /// The column types of typed formats [default: real, or sqoop when run as `sqoop`]
-    #[arg(long, help_heading = "Target", value_enum)]
-    pub types: Option<TypeLayout>,
-    /// Compress; text with gzip, and Avro and SequenceFiles with deflate, unless a codec is named
-    #[arg(short = 'z', long, help_heading = "Target")]
-    pub compress: bool,
-    /// gzip, deflate, bzip2, snappy, lz4, zstd or none, or a Hadoop codec's class
-    #[arg(long, help_heading = "Target", value_name = "CODEC", value_parser = literals::codec)]
-    pub compression_codec: Option<Codec>,
     /// Show the columns, the splits and the target, and move nothing
     #[arg(long, help_heading = "Target")]
     pub dry_run: bool,
@@ -92,20 +69,15 @@ pub struct Import {
     /// Spell values as mysqldump does
     #[arg(long, help_heading = "Text")]
     pub direct: bool,
-    /// Drop line breaks and \001 from strings
-    #[arg(long, help_heading = "Text", conflicts_with = "hive_delims_replacement")]
-    pub hive_drop_import_delims: bool,
-    /// Replace line breaks and \001 in strings by this
-    #[arg(long, help_heading = "Text", value_name = "TEXT", value_parser = literals::replacement)]
-    pub hive_delims_replacement: Option<String>,
-    /// Write exactly what Sqoop would, even where it cannot be read back
-    #[arg(long, help_heading = "Text")]
-    pub allow_ambiguous_text: bool,
-
     #[command(flatten)]
     _text_in: TextIn,
-    #[command(flatten)]
-    pub class: GeneratedClass,
+}
+
+#[derive(Args)]
+pub struct Snapshot {
+    /// With `none`, connections read in parallel without a shared snapshot
+    #[arg(long, help_heading = "Source", value_enum, default_value_t)]
+    consistency: SnapshotChoice,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -122,16 +94,10 @@ enum SnapshotChoice {
     None,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum TypeLayout {
-    Real,
-    Sqoop,
-}
-
-impl Import {
-    pub fn consistency(&self) -> Consistency {
+impl Snapshot {
+    pub fn consistency(&self, connection: &Connection) -> Consistency {
         match self.consistency {
-            _ if self.connection.relaxed_isolation => Consistency::Uncommitted,
+            _ if connection.relaxed_isolation => Consistency::Uncommitted,
             SnapshotChoice::Snapshot => Consistency::Snapshot,
             SnapshotChoice::None => Consistency::None,
         }

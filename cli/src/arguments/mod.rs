@@ -4,13 +4,18 @@ mod connection;
 mod export;
 mod import;
 mod java;
+mod output;
+mod sql;
 mod text;
 
 use clap::{Args, Parser, Subcommand};
 
 pub use connection::Connection;
-pub use export::{Export, UpdateMode};
-pub use import::{Import, Reader, TypeLayout};
+pub use export::{Export, TableWriting, UpdateMode};
+pub use import::{Import, Reader};
+pub use output::{FileOutput, TypeLayout};
+pub use sql::{Sql, SqlEngine};
+pub use text::TextOut;
 
 /// Moves tables between databases and Hadoop, with Sqoop's command line.
 #[derive(Parser)]
@@ -34,7 +39,10 @@ pub enum Tool {
     /// Copy files from HDFS or local disk to a table, all or nothing
     #[command(after_help = GENERIC_HELP)]
     Export(Box<Export>),
-    /// Run one SQL statement and print its result
+    /// Run a SELECT here over tables and files, and write or print its rows
+    #[command(after_help = GENERIC_HELP)]
+    Sql(Box<Sql>),
+    /// Run one SQL statement in the database and print its result
     Eval(Eval),
     /// List a database's tables and views
     ListTables(Connection),

@@ -6,7 +6,7 @@ use ladle_connectors::formats::text::{Dialect, NullTokens};
 
 use crate::grammar::literals::{delimiter, java_string};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Text")]
 pub struct TextOut {
     /// The field delimiter: a character, \t, \001 or \0x01 [default: ,]
@@ -93,7 +93,7 @@ pub struct TextIn {
 #[derive(Args)]
 pub struct TextFiles {
     #[command(flatten)]
-    output: TextOut,
+    pub output: TextOut,
     #[command(flatten)]
     input: TextIn,
     /// The first line of each file names its columns
@@ -106,7 +106,16 @@ pub struct TextFiles {
 
 impl TextFiles {
     pub fn input(&self, has_mysql_nulls: bool) -> TextInput {
-        let (input, output) = (&self.input, &self.output);
+        self.read_with(&self.output, has_mysql_nulls)
+    }
+
+    /// For a tool whose output flags describe other files.
+    pub fn input_only(&self) -> TextInput {
+        self.read_with(&TextOut::default(), false)
+    }
+
+    fn read_with(&self, output: &TextOut, has_mysql_nulls: bool) -> TextInput {
+        let input = &self.input;
         let fallback = output.dialect();
         let chosen = |own: Option<char>, other: Option<char>| unless_nul(own).or(other);
         let token = |own: &Option<String>, other: &Option<String>| own.clone().or(other.clone());

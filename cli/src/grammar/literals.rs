@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
+use arrow_schema::Field;
 use ladle_connectors::formats::Codec;
+use ladle_connectors::mysql::declared_field;
 use ladle_connectors::values::JavaType;
 use strum::{IntoEnumIterator, VariantNames};
 
@@ -76,6 +78,38 @@ pub fn mapping(text: &str) -> Result<(String, JavaType), String> {
     let (column, class) = text.rsplit_once('=').ok_or("write it as column=Type")?;
     let java_type = JavaType::from_str(decoded(class).rsplit('.').next().unwrap_or_default());
     Ok((decoded(column), java_type.map_err(|_| format!("the types are {}", JavaType::VARIANTS.join(", ")))?))
+}
+
+/// Bytes, as `512MB` or `2g`.
+pub fn size(text: &str) -> Result<usize, String> {
+    const LEAST: usize = 16 << 20;
+    let (number, unit) = text.trim().split_at(text.trim().bytes().take_while(u8::is_ascii_digit).count());
+    let shift = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|known| *known == unit.trim().to_lowercase().trim_end_matches(['b', 'i']));
+    let bytes =
+        number.parse::<usize>().ok().zip(shift).and_then(|(number, shift)| number.checked_mul(1 << (10 * shift)));
+    bytes.filter(|bytes| *bytes >= LEAST).ok_or_else(|| "write it like 512MB or 2GB; the least is 16MB".into())
+}
+
+/// Columns as in CREATE TABLE: `id INT, price DECIMAL(8,2)`.
+pub fn columns(text: &str) -> Result<Vec<Field>, String> {
+    let mut depth = 0;
+    let outside_parentheses = |character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        character == ',' && depth == 0
+    };
+    let column = |column: &str| {
+        let column = column.trim();
+        let (name, declaration) = column
+            .strip_prefix('`')
+            .map_or(column.split_once(' '), |rest| rest.split_once('`'))
+            .unwrap_or((column, "text"));
+        declared_field(name, declaration.trim())
+            .filter(|_| !name.is_empty())
+            .ok_or(format!("{column:?} is not a name and one of MySQL's types"))
+    };
+    text.split(outside_parentheses).map(column).collect()
 }
 
 /// As in Sqoop, a count under one means the default.

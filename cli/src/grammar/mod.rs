@@ -83,8 +83,8 @@ impl CommandLine {
             });
             match GENERIC.iter().find(|generic| **generic == name) {
                 Some(generic) => self.generic.extend(value.map(|value| (*generic, value))),
-                // Of a flag given twice, Sqoop takes the first.
-                None if self.has(name) => {}
+                // Of a flag given twice, Sqoop takes the first. The sources of `sql` are a list.
+                None if self.has(name) && !(self.head[0] == "sql" && name.starts_with("source")) => {}
                 None => self.flags.push((name.to_owned(), value)),
             }
         }

@@ -36,6 +36,7 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::KeepZeroDates(column) => {
             return format!("If it was a zero date, give both the import and the export --map-column-java {column}=String.");
         }
+        Remedy::RaiseMemoryLimit => "To give it more, raise --memory-limit, or lower -m, since the threads share the limit.",
         Remedy::UseHeader => "To match the columns by that line, add --header.",
         Remedy::ListColumns => "If the files hold other columns than the table, list them in their order with --columns.",
         Remedy::AllowErrors => "To set bad records aside and load the rest, add --max-errors N --reject-dir DIR.",

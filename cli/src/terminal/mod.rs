@@ -1,6 +1,7 @@
 //! All that the user sees. Results go to standard output, and everything else to standard error.
 
 mod failure;
+mod grid;
 mod logging;
 mod plan;
 mod progress;
@@ -11,12 +12,13 @@ use std::io::{self, Write};
 use ladle_engine::{Error, Result};
 
 pub use failure::{cause_of, report_failure};
+pub use grid::{Grid, Printer};
 pub use logging::start_logging;
 pub use plan::{column_lines, step_lines};
 pub use progress::with_progress;
-pub use summary::Watch;
+pub use summary::{Watch, log_tallies};
 
-pub fn cannot_print(cause: io::Error) -> Error {
+fn cannot_print(cause: io::Error) -> Error {
     Error::storage(format!("cannot write to standard output: {cause}"))
 }
 

@@ -19,24 +19,29 @@ impl Watch {
         log::info!(target: "mapreduce.Job", "Map output records={rows}");
         log::info!(target: logger, "Transferred {} in {} seconds ({}/sec)", size(bytes), number(seconds), size(bytes / seconds));
         log::info!(target: logger, "{verb} {rows} records.");
-        for ((tally, column), count) in job.tallies() {
-            let what = match tally {
-                Tally::Quoted => "put in double quotes, as in RFC 4180, so as not to be misread",
-                Tally::ZeroDateAsNull => "all-zero dates, taken as NULL",
-                Tally::ZeroDateRounded => "all-zero dates, taken as 0001-01-01",
-                Tally::OffsetAppended => "written with an offset from UTC, since clocks went back",
-                Tally::BlankRowSkipped => "had only delimiters, and were skipped",
-                Tally::Unmatched => {
-                    "matched no row of the table, and changed nothing; --update-mode allowinsert inserts them"
-                }
-                Tally::LoadedBefore => "had been committed by an interrupted run",
-            };
-            match column.as_str() {
-                "" => log::warn!("{count} row(s) {what}."),
-                _ => log::warn!("Column {column}: {count} value(s) {what}."),
-            }
-        }
+        log_tallies(job);
         log::info!("{outcome} in {seconds:.2} s.");
+    }
+}
+
+/// What was done to values unasked.
+pub fn log_tallies(job: &Job) {
+    for ((tally, column), count) in job.tallies() {
+        let what = match tally {
+            Tally::Quoted => "put in double quotes, as in RFC 4180, so as not to be misread",
+            Tally::ZeroDateAsNull => "all-zero dates, taken as NULL",
+            Tally::ZeroDateRounded => "all-zero dates, taken as 0001-01-01",
+            Tally::OffsetAppended => "written with an offset from UTC, since clocks went back",
+            Tally::BlankRowSkipped => "had only delimiters, and were skipped",
+            Tally::Unmatched => {
+                "matched no row of the table, and changed nothing; --update-mode allowinsert inserts them"
+            }
+            Tally::LoadedBefore => "had been committed by an interrupted run",
+        };
+        match column.as_str() {
+            "" => log::warn!("{count} row(s) {what}."),
+            _ => log::warn!("Column {column}: {count} value(s) {what}."),
+        }
     }
 }
 

@@ -1,8 +1,12 @@
 //! Each tool turns its arguments into a checked job, runs it and reports.
 
+mod directory;
 mod eval;
 mod export;
 mod import;
+mod query;
+mod sql;
+mod table;
 
 use ladle_connectors::database::Database;
 use ladle_engine::{Job, Result};
@@ -10,6 +14,7 @@ use ladle_engine::{Job, Result};
 pub use eval::eval;
 pub use export::export;
 pub use import::import;
+pub use sql::sql;
 
 use crate::arguments::Connection;
 use crate::settings::Settings;

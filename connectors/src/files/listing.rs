@@ -25,6 +25,8 @@ pub struct DataFile {
     pub is_utc: bool,
     /// Whether a job wrote it, and not an editor.
     pub is_job_output: bool,
+    /// Whether a first line that lists the columns is to be taken for a header that was not announced.
+    pub may_have_header: bool,
 }
 
 /// In name order, without empty files.
@@ -69,6 +71,7 @@ pub fn data_file(
         is_quoted: has(QUOTED_MARKER),
         is_utc: has(UTC_MARKER),
         is_job_output: has(SUCCESS),
+        may_have_header: !has(SUCCESS),
     }
 }
 

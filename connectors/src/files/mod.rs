@@ -8,6 +8,7 @@ mod reading;
 mod rejects;
 mod sink;
 mod source;
+mod table;
 
 pub use rejects::publish_rejects;
 pub use sink::{FileFormat, FileTarget, PlannedTarget, Types};

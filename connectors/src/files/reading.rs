@@ -160,17 +160,15 @@ impl Reading {
                 |name: &str| find_column(file.partition.iter().map(|(key, _)| key.as_str()), name).is_some();
             // Files may hold the columns that are not kept, and those of their directories, or not.
             let candidates = [(true, false), (false, false), (true, true), (false, true)].map(|(unkept, keys)| {
-                let columns = self
-                    .wanted
-                    .columns
-                    .iter()
-                    .filter(|(field, is_kept)| (unkept || *is_kept) && (keys || !in_directory(field.name())));
+                let columns = self.wanted.columns.iter().filter(|(field, is_kept)| {
+                    (unkept || *is_kept || self.wanted.has_all) && (keys || !in_directory(field.name()))
+                });
                 columns.map(|(field, _)| field.name().clone()).collect::<Vec<_>>()
             });
             let names = candidates.iter().find(|names| names.len() == texts.len()).unwrap_or(&candidates[0]).clone();
             let is_name =
                 |text: &String| self.wanted.columns.iter().any(|(field, _)| field.name().eq_ignore_ascii_case(text));
-            if !file.is_job_output && first.is_some() && texts.iter().all(is_name) {
+            if file.may_have_header && first.is_some() && texts.iter().all(is_name) {
                 return Err(
                     Error::data(format!("line {line} holds the names of the columns")).with_remedy(Remedy::UseHeader)
                 );

@@ -45,6 +45,7 @@ pub enum Types {
     },
 }
 
+#[derive(Clone)]
 pub struct FileTarget {
     pub directory: Location,
     pub if_exists: IfExists,

@@ -89,8 +89,10 @@ impl TextInput {
 /// The columns to make of the files.
 #[derive(Clone)]
 pub struct Wanted {
-    /// In the order of a text file's fields, each with whether it is kept. Files may lack those that are not.
+    /// In the order of a text file's fields, each with whether it is kept.
     pub columns: Vec<(Field, bool)>,
+    /// Whether text must have the fields that are not kept, too.
+    pub has_all: bool,
     /// The zone of wall times that become instants, and of Sqoop's epoch milliseconds.
     pub zone: TimeZone,
     /// Whether batches end with the engine's origin column.
@@ -100,8 +102,8 @@ pub struct Wanted {
 /// The data files at a path, as they were when it was listed.
 #[derive(Clone)]
 pub struct Dataset {
-    files: Vec<DataFile>,
-    text: TextInput,
+    pub(super) files: Vec<DataFile>,
+    pub(super) text: TextInput,
 }
 
 impl Dataset {

@@ -2,7 +2,7 @@
 
 pub(crate) mod avro;
 mod codec;
-pub(crate) mod foreign_types;
+pub mod foreign_types;
 pub(crate) mod orc;
 pub(crate) mod parquet;
 pub(crate) mod sequence;

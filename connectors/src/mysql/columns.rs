@@ -7,7 +7,7 @@ use arrow_array::types::{Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_engine::{Error, Job, Result, SqlType, mark_key};
+use ladle_engine::{Error, Job, Result, SqlType, mark_key, mark_members, mark_second_decimals, mark_wide_scale};
 use mysql_common::constants::{ColumnFlags, ColumnType::*};
 use mysql_common::packets::Column;
 
@@ -131,6 +131,12 @@ impl Layout {
             let (data_type, sql_type) = natural_type(column, choices.options.tiny_int_is_flag);
             let natural = sql_type.record_on(Field::new(name, data_type, true));
             let natural = if choices.key.contains(name) { mark_key(natural) } else { natural };
+            let natural =
+                if has_fraction(column) { mark_second_decimals(natural, column.decimals().min(6)) } else { natural };
+            let has_members = column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG);
+            let natural = if has_members { mark_members(natural) } else { natural };
+            let is_wide = sql_type == SqlType::Decimal && *natural.data_type() == DataType::Utf8;
+            let natural = if is_wide { mark_wide_scale(natural, column.decimals().min(30)) } else { natural };
             let is_float = natural.data_type().is_floating();
             let is_padded =
                 column.flags().contains(ColumnFlags::ZEROFILL_FLAG) || (is_float && column.decimals() < NOT_FIXED);

@@ -1,6 +1,7 @@
 //! MySQL and MariaDB.
 
 mod catalog;
+mod collation;
 mod columns;
 mod connection;
 mod decode;
@@ -15,15 +16,18 @@ mod snapshot;
 mod source;
 mod split;
 mod sql;
+mod table;
 mod tls;
 mod wire;
+mod workers;
 mod zone;
 
 pub(crate) use columns::Layout;
 pub use connection::Connection;
 pub(crate) use eval::eval;
-pub use load::MySqlTarget;
+pub use load::{MySqlTarget, declared_field};
 pub use options::{Options, TlsMode};
 pub(crate) use session::{Peer, Reader, Rows, Session, set_up};
-pub(crate) use source::MySqlSource;
+pub(crate) use source::{MySqlSource, open_together};
+pub(crate) use table::{MySqlTable, conventions};
 pub(crate) use wire::server_error;

@@ -50,6 +50,7 @@ pub struct Scan {
     /// Whether the filters narrow the index's range, and so belong in probes of that index.
     filters_use_index: bool,
     order: Option<String>,
+    pub limit: Option<usize>,
     /// Whether one snapshot gives a chunk's rows in the same order every time.
     pub is_repeatable: bool,
     /// A query to send exactly as it is, when it is read whole.
@@ -59,8 +60,9 @@ pub struct Scan {
 impl Scan {
     pub fn select(&self, range: &[String]) -> String {
         let order = self.order.as_ref().map(|order| format!(" ORDER BY {order}")).unwrap_or_default();
+        let limit = self.limit.map(|rows| format!(" LIMIT {rows}")).unwrap_or_default();
         let verbatim = self.verbatim.clone().filter(|_| range.is_empty());
-        verbatim.unwrap_or_else(|| self.probe(&self.select_list, range, true) + &order)
+        verbatim.unwrap_or_else(|| self.probe(&self.select_list, range, true) + &order + &limit)
     }
 
     pub fn probe(&self, select_list: &str, range: &[String], always_filter: bool) -> String {
@@ -285,7 +287,7 @@ impl Relation {
         session_is_utc: bool,
     ) -> Result<Result<(Splitter, String), &'static str>> {
         let unsplittable: &[&str] = if self.table.is_some() { &UNREPEATABLE } else { &UNSPLITTABLE };
-        if self.table.as_ref().is_some_and(|table| table.is_small) {
+        if self.table.as_ref().is_some_and(|table| table.is_small) || self.scan.limit.is_some() {
             return Ok(Err("there are few rows"));
         } else if sql::has_keyword(&self.user_sql, unsplittable) {
             return Ok(Err("the SQL orders, limits, groups or draws its rows, so it must run once"));

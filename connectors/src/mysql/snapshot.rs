@@ -24,7 +24,7 @@ pub fn share(
     // One NOW() for all, so that a filter on the clock picks the same rows in every chunk.
     let now: String = locker.query("SELECT UNIX_TIMESTAMP(NOW(6))")?.into_iter().flatten().flatten().collect();
     for reader in readers.iter_mut() {
-        reader.query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
+        prepare(reader.as_mut())?;
         refused(reader.query(&format!("SET timestamp = {now}")))?;
     }
     // Without autocommit, InnoDB takes its own table lock, which MariaDB needs in order to wait for open writers.
@@ -45,17 +45,21 @@ pub fn share(
     }
     // All at once, so that the lock is held for one round trip however many readers there are.
     let started: Result<()> = std::thread::scope(|scope| {
-        let starts: Vec<_> = (readers.iter_mut())
-            .map(|reader| {
-                scope.spawn(|| reader.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").map(drop))
-            })
-            .collect();
+        let starts: Vec<_> = (readers.iter_mut()).map(|reader| scope.spawn(|| start(reader.as_mut()))).collect();
         starts.into_iter().try_for_each(|start| start.join().map_err(|_| Error::internal("a worker panicked"))?)
     });
     // If this works, the lock was held all along.
     let unlocked = locker.query("UNLOCK TABLES");
     started?;
     Ok(unlocked.map(drop).map_err(|_| "the lock that a shared snapshot needs was lost".into()))
+}
+
+pub fn prepare(reader: &mut dyn Session) -> Result<()> {
+    reader.query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ").map(drop)
+}
+
+pub fn start(reader: &mut dyn Session) -> Result<()> {
+    reader.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").map(drop)
 }
 
 /// The server's refusal, apart from failures of the connection.

@@ -1,41 +1,43 @@
-//! A table or query as a source: connections that take chunks in turn, within one snapshot.
+//! A table or query as a source: planning its scan, and starting its connections within one snapshot.
 
 use std::sync::{Arc, Mutex};
 
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
-use ladle_engine::{Emit, ErrorKind, Job, Partition, Result, Source, lock};
+use ladle_engine::{ErrorKind, Job, Partition, Result, Source};
 
 use super::catalog::{TableStatus, without_transactions};
 use super::columns::{Choices, Layout};
 use super::connection::Connection;
 use super::options::Options;
 use super::relation::Relation;
-use super::session::{Reader, Session, kill, kill_on_cancel};
+use super::session::{Reader, Session, kill_on_cancel};
 use super::split::Splitter;
+use super::sql::quote;
+use super::workers::{TakingTurns, Work};
 use super::{snapshot, zone};
 use crate::database::{Consistency, DatabaseSource, ReadOptions, Selection};
+use crate::table::OpenScan;
 
 const TOO_MANY_CONNECTIONS: [u16; 3] = [1040, 1203, 1226];
 
 pub struct MySqlSource {
-    options: Options,
+    pub(super) options: Options,
     reader: Reader,
     consistency: Consistency,
     connection: Connection,
     relation: Relation,
     layout: Layout,
     chosen_zone: Option<TimeZone>,
-    session_is_utc: bool,
+    pub(super) session_is_utc: bool,
 }
 
 enum Strategy {
     /// One statement, for this reason.
-    Whole(String),
+    Whole(&'static str),
     Chunks {
         splitter: Box<Splitter>,
         by: String,
-        tables: Vec<TableStatus>,
     },
 }
 
@@ -62,6 +64,7 @@ impl MySqlSource {
         };
         let layout = Layout::new(&relation.columns, &choices, job)?;
         relation.select_as(&layout);
+        relation.scan.limit = selection.limit;
         let chosen_zone = read.time_zone.clone().or(options.time_zone.clone());
         let mut source = Self {
             options,
@@ -86,39 +89,130 @@ impl MySqlSource {
 
     fn strategy(&mut self, parts: usize) -> Result<Strategy> {
         if parts == 1 {
-            return Ok(Strategy::Whole("one was asked for".into()));
+            return Ok(Strategy::Whole("one was asked for"));
         }
-        let (splitter, by) = match self.relation.split(&mut self.connection, parts, self.session_is_utc)? {
-            Ok((splitter, by)) => (Box::new(splitter), by),
-            Err(reason) => return Ok(Strategy::Whole(reason.into())),
-        };
-        if self.consistency != Consistency::Snapshot {
-            return Ok(Strategy::Chunks { splitter, by, tables: Vec::new() });
-        }
-        let tables = self.relation.tables(&mut self.connection)?;
-        Ok(match without_transactions(&mut self.connection, &tables)? {
-            Some(reason) => Strategy::Whole(reason),
-            None if tables.is_empty() => Strategy::Whole("the query names no table to take a snapshot of".into()),
-            None => Strategy::Chunks { splitter, by, tables },
+        Ok(match self.relation.split(&mut self.connection, parts, self.session_is_utc)? {
+            Ok((splitter, by)) => Strategy::Chunks { splitter: Box::new(splitter), by },
+            Err(reason) => Strategy::Whole(reason),
         })
     }
 
-    /// As many sessions as there are parts, or else why there cannot be.
-    fn connect_all(&mut self, parts: usize, tables: &[TableStatus]) -> Result<Result<Vec<Box<dyn Session>>, String>> {
-        let mut sessions = match (0..parts).map(|_| (self.reader.connect)(&self.options)).collect::<Result<Vec<_>>>() {
-            Err(error) if matches!(error.kind(), ErrorKind::Database(code) if TOO_MANY_CONNECTIONS.contains(&code)) => {
-                return Ok(Err(format!("the server refused {} connections: {error}", parts + 1)));
-            }
-            sessions => sessions?,
-        };
-        if self.consistency == Consistency::Snapshot
-            && let Err(reason) = snapshot::share(&mut self.connection, tables, &mut sessions)?
-        {
-            log::warn!("Reading through one connection, since {reason}.");
-            sessions.truncate(1);
-        }
-        Ok(Ok(sessions))
+    /// The names of the character set and collation of each of the text columns.
+    pub(super) fn collations(&mut self, columns: &[&String]) -> Result<Vec<String>> {
+        let asks = columns.iter().map(|name| format!("CHARSET(MAX({0})), COLLATION(MAX({0}))", quote(name)));
+        let sql = self.relation.scan.probe(
+            &asks.chain(["COUNT(*)".into()]).collect::<Vec<_>>().join(", "),
+            &["FALSE".into()],
+            false,
+        );
+        Ok(self.connection.query(&sql)?.concat().into_iter().flatten().collect())
     }
+
+    pub fn shares_login_with(&self, other: &Self) -> bool {
+        let login = |source: &Self| (source.options.to_string(), source.options.user.clone());
+        login(self) == login(other)
+    }
+
+    /// The work, and the connection that planned it.
+    fn into_work(self, splitter: Option<Splitter>) -> (Work, Connection) {
+        let can_resume = self.consistency == Consistency::Snapshot && self.relation.scan.is_repeatable;
+        let splitter = splitter.unwrap_or_else(|| Splitter::whole(self.relation.scan));
+        (Work { options: self.options, layout: self.layout, splitter, can_resume }, self.connection)
+    }
+}
+
+/// Starts scans that have one login, in one snapshot.
+pub fn open_together(mut sources: Vec<MySqlSource>, parts: usize, job: &Job) -> Result<Vec<OpenScan>> {
+    let (options, reader, consistency) = (sources[0].options.clone(), sources[0].reader, sources[0].consistency);
+    let is_alone = sources.len() == 1;
+    let (mut splitters, mut tables) = (Vec::new(), Vec::<TableStatus>::new());
+    for source in &mut sources {
+        let strategy = source.strategy(parts)?;
+        if consistency == Consistency::Snapshot && (!is_alone || matches!(strategy, Strategy::Chunks { .. })) {
+            let mut more = source.relation.tables(&mut source.connection)?;
+            more.retain(|status| tables.iter().all(|known| known.table != status.table));
+            tables.extend(more);
+        }
+        splitters.push(match strategy {
+            Strategy::Whole(reason) => {
+                if is_alone && parts > 1 {
+                    log::info!("Reading through one connection, since {reason}.");
+                }
+                None
+            }
+            Strategy::Chunks { splitter, by } => Some((*splitter, by)),
+        });
+    }
+    let counts: Vec<usize> = splitters.iter().map(|splitter| if splitter.is_some() { parts } else { 1 }).collect();
+    let wanted: usize = counts.iter().sum();
+    let mut sessions = Vec::new();
+    if wanted > 1 {
+        match connect_in_snapshot(&mut sources[0], wanted, &tables)? {
+            Ok(connected) => sessions = connected,
+            Err(reason) => log::warn!("Reading through one connection, since {reason}."),
+        }
+    }
+    let is_parallel = !sessions.is_empty();
+    let mut works = Vec::new();
+    for (source, splitter) in sources.into_iter().zip(splitters) {
+        let splitter = splitter.filter(|_| is_parallel).map(|(splitter, by)| {
+            log::info!("Reading through {parts} connections, which take {by} in turn.");
+            splitter
+        });
+        let (work, planner) = source.into_work(splitter);
+        works.push(work);
+        if sessions.is_empty() {
+            // A connection that tried for the lock has changed settings.
+            sessions.push(if reader.reads_text || wanted > 1 {
+                drop(planner);
+                (reader.connect)(&options)?
+            } else {
+                Box::new(planner)
+            });
+        }
+    }
+    kill_on_cancel(job, &options, sessions.iter().map(AsRef::as_ref));
+    if consistency == Consistency::Uncommitted {
+        sessions.iter_mut().try_for_each(|session| {
+            session.query("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED").map(drop)
+        })?;
+    }
+    if !is_parallel && !is_alone {
+        snapshot::prepare(sessions[0].as_mut()).and_then(|()| snapshot::start(sessions[0].as_mut()))?;
+        let session = Arc::new(Mutex::new(sessions.remove(0)));
+        let scan =
+            |work| OpenScan { partitions: vec![Box::new(TakingTurns(work, session.clone()))], takes_turns: true };
+        return Ok(works.into_iter().map(scan).collect());
+    }
+    let open = |(work, count): (Work, usize)| {
+        let own = sessions.drain(..count.min(sessions.len())).collect();
+        Ok(OpenScan { partitions: work.share_among(own, job)?, takes_turns: false })
+    };
+    works.into_iter().zip(counts).map(open).collect()
+}
+
+/// So many sessions, in one snapshot if that is wanted, or else why there cannot be.
+fn connect_in_snapshot(
+    source: &mut MySqlSource,
+    count: usize,
+    tables: &[TableStatus],
+) -> Result<Result<Vec<Box<dyn Session>>, String>> {
+    let needs_snapshot = source.consistency == Consistency::Snapshot;
+    match without_transactions(&mut source.connection, tables)? {
+        Some(reason) => return Ok(Err(reason)),
+        None if needs_snapshot && tables.is_empty() => {
+            return Ok(Err("the query names no table to take a snapshot of".into()));
+        }
+        None => {}
+    }
+    let mut sessions = match (0..count).map(|_| (source.reader.connect)(&source.options)).collect::<Result<Vec<_>>>() {
+        Err(error) if matches!(error.kind(), ErrorKind::Database(code) if TOO_MANY_CONNECTIONS.contains(&code)) => {
+            return Ok(Err(format!("the server refused {count} more connections: {error}")));
+        }
+        sessions => sessions?,
+    };
+    let shared = if needs_snapshot { snapshot::share(&mut source.connection, tables, &mut sessions)? } else { Ok(()) };
+    Ok(shared.map(|()| sessions))
 }
 
 impl DatabaseSource for MySqlSource {
@@ -142,152 +236,13 @@ impl Source for MySqlSource {
             Strategy::Whole(reason) => {
                 (Splitter::whole(self.relation.scan.clone()), format!("one connection, since {reason}"))
             }
-            Strategy::Chunks { splitter, by, .. } => (*splitter, format!("{parts} connections take {by} in turn")),
+            Strategy::Chunks { splitter, by } => (*splitter, format!("{parts} connections take {by} in turn")),
         };
         let statements = std::iter::from_fn(|| splitter.next(&mut |sql| self.connection.query(sql)).transpose());
         [Ok(heading)].into_iter().chain(statements).collect()
     }
 
-    fn open(mut self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
-        let (mut sessions, mut splitter) = (Vec::new(), None);
-        match self.strategy(parts)? {
-            Strategy::Whole(_) if parts == 1 => {}
-            Strategy::Whole(reason) => log::info!("Reading through one connection, since {reason}."),
-            Strategy::Chunks { splitter: chunks, by, tables } => match self.connect_all(parts, &tables)? {
-                Err(reason) => log::warn!("Reading through one connection, since {reason}."),
-                Ok(connected) => {
-                    sessions = connected;
-                    if sessions.len() > 1 {
-                        log::info!("Reading through {parts} connections, which take {by} in turn.");
-                        splitter = Some(*chunks);
-                    }
-                }
-            },
-        }
-        let Self { options, reader, consistency, connection, relation, layout, .. } = *self;
-        if sessions.is_empty() {
-            sessions.push(if reader.reads_text { (reader.connect)(&options)? } else { Box::new(connection) });
-        }
-        kill_on_cancel(job, &options, sessions.iter().map(AsRef::as_ref));
-        if consistency == Consistency::Uncommitted {
-            sessions.iter_mut().try_for_each(|session| {
-                session.query("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED").map(drop)
-            })?;
-        }
-        let can_resume = consistency == Consistency::Snapshot && relation.scan.is_repeatable;
-        let mut splitter = splitter.unwrap_or_else(|| Splitter::whole(relation.scan));
-        // Each connection starts with a chunk of its own, so that a slow start leaves no part empty.
-        let firsts = sessions
-            .iter_mut()
-            .map(|session| splitter.next(&mut |sql| session.query(sql)))
-            .collect::<Result<Vec<_>>>()?;
-        let queue = Mutex::new(Queue { splitter, orphans: Vec::new(), idle: Vec::new(), working: sessions.len() });
-        let shared = Arc::new(Shared { options, layout, can_resume, queue, job: job.clone() });
-        let workers = sessions.into_iter().zip(firsts).map(|(session, first)| Worker {
-            shared: shared.clone(),
-            session,
-            chunk: first.map(Chunk::new),
-        });
-        Ok(workers.map(|worker| Box::new(worker) as _).collect())
-    }
-}
-
-struct Chunk {
-    sql: String,
-    /// How many of its first rows have been emitted.
-    delivered: usize,
-}
-
-impl Chunk {
-    fn new(sql: String) -> Self {
-        Self { sql, delivered: 0 }
-    }
-}
-
-struct Shared {
-    options: Options,
-    layout: Layout,
-    /// Whether a chunk that is read again repeats its rows in order, so that those delivered can be skipped.
-    can_resume: bool,
-    queue: Mutex<Queue>,
-    job: Job,
-}
-
-struct Queue {
-    splitter: Splitter,
-    /// Chunks whose connection was lost. It cannot rejoin the snapshot, so a surviving one reads them.
-    orphans: Vec<Chunk>,
-    /// Connections whose worker has finished.
-    idle: Vec<Box<dyn Session>>,
-    working: usize,
-}
-
-struct Worker {
-    shared: Arc<Shared>,
-    session: Box<dyn Session>,
-    chunk: Option<Chunk>,
-}
-
-impl Worker {
-    fn read_chunk(&mut self, emit: Emit<'_>) -> Result<()> {
-        let Some(chunk) = &mut self.chunk else { return Ok(()) };
-        let (Shared { options, layout, .. }, peer) = (&*self.shared, [self.session.peer().clone()]);
-        let mut to_skip = chunk.delivered;
-        let mut deliver = |batch: arrow_array::RecordBatch| {
-            let skipped = to_skip.min(batch.num_rows());
-            let fresh = batch.num_rows() - skipped;
-            to_skip -= skipped;
-            chunk.delivered += fresh;
-            if fresh > 0 {
-                emit(layout.finish(if skipped > 0 { batch.slice(skipped, fresh) } else { batch })?)
-            } else {
-                Ok(())
-            }
-        };
-        self.session.read(&chunk.sql, layout, &mut deliver, &|| kill(options, &peer))?;
-        self.chunk = None;
-        Ok(())
-    }
-}
-
-impl Partition for Worker {
-    fn read(mut self: Box<Self>, emit: Emit<'_>) -> Result<()> {
-        let shared = self.shared.clone();
-        loop {
-            let mut sink_failed = false;
-            let outcome = self.read_chunk(&mut |batch| emit(batch).inspect_err(|_| sink_failed = true));
-            shared.job.check()?;
-            let mut queue = lock(&shared.queue);
-            let next = outcome.and_then(|()| match queue.orphans.pop() {
-                Some(orphan) => Ok(Some(orphan)),
-                None => Ok(queue.splitter.next(&mut |sql| self.session.query(sql))?.map(Chunk::new)),
-            });
-            let error = match next {
-                Ok(Some(chunk)) => {
-                    self.chunk = Some(chunk);
-                    continue;
-                }
-                Ok(None) => {
-                    queue.working -= 1;
-                    queue.idle.push(self.session);
-                    return Ok(());
-                }
-                Err(error) => error,
-            };
-            let can_hand_over = shared.can_resume || self.chunk.as_ref().is_none_or(|chunk| chunk.delivered == 0);
-            let has_survivor = queue.working > 1 || !queue.idle.is_empty();
-            if sink_failed || error.kind() != ErrorKind::Connection || !can_hand_over || !has_survivor {
-                return Err(error);
-            }
-            log::warn!("Another connection takes over the work of one that failed: {error}");
-            match queue.idle.pop() {
-                Some(session) => self.session = session,
-                None => {
-                    queue.working -= 1;
-                    queue.orphans.extend(self.chunk);
-                    return Ok(());
-                }
-            }
-        }
+    fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        Ok(open_together(vec![*self], parts, job)?.into_iter().flat_map(|scan| scan.partitions).collect())
     }
 }

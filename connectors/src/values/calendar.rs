@@ -192,11 +192,13 @@ impl Civil {
 #[derive(Clone, Copy)]
 pub struct DateWriter(&'static [[u8; 10]]);
 
-impl DateWriter {
-    pub fn new() -> Self {
+impl Default for DateWriter {
+    fn default() -> Self {
         Self(&COMMON_DATES)
     }
+}
 
+impl DateWriter {
     #[inline(always)]
     pub fn write(self, days: i64, out: &mut Slot) -> Result<usize, Why> {
         match self.0.get(days as usize) {

@@ -1,13 +1,13 @@
 //! Single values and whole columns: reading them from text, spelling them as text, and changing their type exactly.
 
-pub(crate) mod build;
-pub(crate) mod calendar;
-pub(crate) mod convert;
+pub mod build;
+pub mod calendar;
+pub mod convert;
 pub(crate) mod digits;
 pub(crate) mod java_time;
-pub(crate) mod number;
-pub(crate) mod parse;
-pub(crate) mod spell;
+pub mod number;
+pub mod parse;
+pub mod spell;
 
 use arrow_schema::{DataType, TimeUnit};
 
@@ -16,10 +16,10 @@ pub use convert::JavaType;
 pub use spell::Spelling;
 
 /// The Arrow type of DATETIME.
-pub(crate) const WALL_TIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+pub const WALL_TIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
 /// The Arrow type of TIMESTAMP.
-pub(crate) fn instant_type() -> DataType {
+pub fn instant_type() -> DataType {
     DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))
 }
 

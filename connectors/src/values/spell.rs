@@ -97,14 +97,16 @@ impl Speller {
                 page.put(first, values::<Float64Type>(array, rows), |value, out| Ok(write_float(value, spelling, out)))
             }
             DataType::Date32 => {
-                let dates = DateWriter::new();
+                let dates = DateWriter::default();
                 page.put(first, values::<Date32Type>(array, rows), |days, out| dates.write(days.into(), out))
             }
             DataType::Timestamp(TimeUnit::Microsecond, zone) => {
-                let (dates, shifts) = (DateWriter::new(), zone.is_some() && self.zone != TimeZone::UTC);
+                let (dates, shifts) = (DateWriter::default(), zone.is_some() && self.zone != TimeZone::UTC);
+                let declared = ladle_engine::second_decimals(field).filter(|_| !java).map(Fraction::Exactly);
+                let fraction = declared.unwrap_or(Fraction::AtLeast(usize::from(java)));
                 page.put(first, values::<TimestampMicrosecondType>(array, rows), |micros, out| {
                     let wall = if shifts { wall_time(&self.zone, micros) } else { micros };
-                    dates.write_with_time(wall, Fraction::AtLeast(usize::from(java)), out)
+                    dates.write_with_time(wall, fraction, out)
                 })
             }
             other => {

@@ -1,7 +1,10 @@
 //! A type as the server declares it, such as `decimal(10,2) unsigned`, and the limits that it sets.
 
+use arrow_schema::Field;
 use mysql_common::constants::{ColumnFlags, ColumnType::*};
 use mysql_common::packets::Column;
+
+use crate::mysql::columns::natural_type;
 
 const UTF8MB4: u16 = 45;
 const BINARY: u16 = 63;
@@ -70,4 +73,18 @@ impl Declared {
             members: matches!(name.as_str(), "enum" | "set").then(|| arguments.to_owned()),
         }
     }
+}
+
+/// The field for a column of a declared type, if ladle knows the type.
+pub fn declared_field(name: &str, declaration: &str) -> Option<Field> {
+    let lowered = declaration
+        .to_ascii_lowercase()
+        .replace("integer", "int")
+        .replace("boolean", "bit(1)")
+        .replace("numeric", "decimal");
+    let column = Declared::parse(&lowered).column;
+    let is_text = column.column_type() == MYSQL_TYPE_BLOB && column.character_set() == UTF8MB4;
+    let (data_type, sql_type) = natural_type(&column, false);
+    (!is_text || ["text", "json", "string"].iter().any(|known| lowered.ends_with(known)))
+        .then(|| sql_type.record_on(Field::new(name, data_type, true)))
 }

@@ -19,6 +19,7 @@ use super::connection::Connection;
 use super::options::Options;
 use super::zone;
 use crate::database::{Load, LoadInput};
+pub use declared::declared_field;
 use ledger::Ledger;
 use sink::{Plan, TableSink};
 use table::Table;
@@ -72,7 +73,7 @@ impl MySqlTarget {
     /// Loads the rows of `source`, whose schema is that of the columns that take a value. It is asked for again if
     /// the load has to start over. `before_commit` runs once every row is in.
     pub fn load(
-        mut self,
+        &mut self,
         source: &mut dyn FnMut() -> Result<Box<dyn Source>>,
         input: &LoadInput,
         before_commit: &(dyn Fn() -> Result<()> + Sync),
@@ -113,10 +114,8 @@ impl MySqlTarget {
     fn plan(&mut self, input: &LoadInput, wanted: usize) -> Result<(Plan, Option<String>)> {
         let table = self.staging.as_ref().unwrap_or(&self.table);
         let settings = limits::Settings::read(&mut self.control)?;
-        let reason = table
-            .serial_reason
-            .clone()
-            .or((input.identity.is_none()).then(|| "a rerun could not give each the same rows".into()));
+        let reason = table.serial_reason.clone().or((input.identity.is_none())
+            .then(|| "after a crash, the rows of SQL could not be told apart by connection".into()));
         let reason = reason.filter(|_| wanted > 1);
         let connections = if reason.is_some() { 1 } else { wanted };
         if self.load.commit_every.is_none() {

@@ -1,0 +1,68 @@
+//! The flags that describe a directory of files to write.
+
+use clap::{Args, ValueEnum};
+use ladle_connectors::formats::Codec;
+
+use super::java::GeneratedClass;
+use crate::grammar::literals;
+
+#[derive(Args)]
+#[command(next_help_heading = "Target")]
+pub struct FileOutput {
+    /// The directory to write
+    #[arg(long, value_name = "PATH")]
+    pub target_dir: Option<String>,
+    /// Add part files to the directory if it exists
+    #[arg(long, conflicts_with = "delete_target_dir")]
+    pub append: bool,
+    /// Replace the directory if it exists, once the new data is whole
+    #[arg(long)]
+    pub delete_target_dir: bool,
+    /// Write delimited text (the default)
+    #[arg(long)]
+    pub as_textfile: bool,
+    /// Write Parquet
+    #[arg(long)]
+    pub as_parquetfile: bool,
+    /// Write Avro
+    #[arg(long)]
+    pub as_avrodatafile: bool,
+    /// Write SequenceFiles of Sqoop's records
+    #[arg(long)]
+    pub as_sequencefile: bool,
+    /// The column types of typed formats [default: real, or sqoop when run as `sqoop`]
+    #[arg(long, value_enum)]
+    pub types: Option<TypeLayout>,
+    /// Compress; text with gzip, and Avro and SequenceFiles with deflate, unless a codec is named
+    #[arg(short = 'z', long)]
+    pub compress: bool,
+    /// gzip, deflate, bzip2, snappy, lz4, zstd or none, or a Hadoop codec's class
+    #[arg(long, value_name = "CODEC", value_parser = literals::codec)]
+    pub compression_codec: Option<Codec>,
+
+    /// Drop line breaks and \001 from strings
+    #[arg(long, help_heading = "Text", conflicts_with = "hive_delims_replacement")]
+    pub hive_drop_import_delims: bool,
+    /// Replace line breaks and \001 in strings by this
+    #[arg(long, help_heading = "Text", value_name = "TEXT", value_parser = literals::replacement)]
+    pub hive_delims_replacement: Option<String>,
+    /// Write exactly what Sqoop would, even where it cannot be read back
+    #[arg(long, help_heading = "Text")]
+    pub allow_ambiguous_text: bool,
+
+    #[command(flatten)]
+    pub class: GeneratedClass,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum TypeLayout {
+    Real,
+    Sqoop,
+}
+
+impl FileOutput {
+    /// Of several formats, Sqoop takes Parquet, then Avro, then text.
+    pub fn is_text(&self) -> bool {
+        !self.as_parquetfile && !self.as_avrodatafile && (self.as_textfile || !self.as_sequencefile)
+    }
+}

@@ -1,0 +1,163 @@
+//! A table or query for SQL to scan, with the filters that the server answers just as ladle would.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, SchemaRef};
+use jiff::tz::TimeZone;
+use ladle_engine::{Job, Result, Source, SqlType};
+
+use super::collation::ServerCollation;
+use super::connection::Connection;
+use super::options::Options;
+use super::session::Reader;
+use super::source::MySqlSource;
+use super::sql::{parenthesized, quote, text_literal};
+use super::zone;
+use crate::database::{ReadOptions, Rows, Selection};
+use crate::table::{Applies, Collation, Filter, Scan, ScanKind, Table};
+use crate::values::ZeroDates;
+use crate::values::convert::find_column;
+
+pub struct MySqlTable {
+    options: Options,
+    reader: Reader,
+    selection: Selection,
+    read: ReadOptions,
+    schema: SchemaRef,
+    /// For each text column: its character set, and how it compares.
+    texts: HashMap<usize, (String, Option<Arc<dyn Collation>>)>,
+    session_is_utc: bool,
+    job: Job,
+}
+
+impl MySqlTable {
+    pub fn new(
+        mut source: MySqlSource,
+        reader: Reader,
+        selection: Selection,
+        read: ReadOptions,
+        job: &Job,
+    ) -> Result<Self> {
+        let (schema, options) = (source.schema(), source.options.clone());
+        let mut table = Self {
+            options,
+            reader,
+            selection,
+            read,
+            schema,
+            texts: HashMap::new(),
+            session_is_utc: source.session_is_utc,
+            job: job.clone(),
+        };
+        let columns: Vec<usize> = (0..table.schema.fields().len())
+            .filter(|&index| SqlType::of(table.schema.field(index)).is_string())
+            .collect();
+        let names =
+            source.collations(&columns.iter().map(|&index| table.schema.field(index).name()).collect::<Vec<_>>())?;
+        let mut known = HashMap::new();
+        for (index, [charset, name]) in columns.into_iter().zip(names.as_chunks().0) {
+            let collation = known.entry(name).or_insert_with(|| ServerCollation::named(&table.options, charset, name));
+            table.texts.insert(index, (charset.clone(), collation.clone()));
+        }
+        Ok(table)
+    }
+
+    fn is_mapped(&self, column: usize) -> bool {
+        let names = || self.schema.fields().iter().map(|field| field.name().as_str());
+        self.read.mappings.iter().any(|(name, _)| find_column(names(), name) == Some(column))
+    }
+
+    /// The filter as a condition, and how closely that follows it.
+    fn condition(&self, filter: &Filter) -> Option<(String, Applies)> {
+        let join = |parts: &[Filter], word: &str| {
+            let (conditions, closeness): (Vec<String>, Vec<Applies>) =
+                parts.iter().map(|part| self.condition(part)).collect::<Option<_>>()?;
+            Some((format!("({})", conditions.join(word)), closeness.into_iter().min()?))
+        };
+        let column = match filter {
+            Filter::All(parts) => return join(parts, " AND "),
+            Filter::Any(parts) => return join(parts, " OR "),
+            Filter::Compare { column, .. } | Filter::IsNull { column, .. } => {
+                Some(*column).filter(|column| !self.is_mapped(*column))?
+            }
+        };
+        let field = self.schema.field(column);
+        let (name, sql_type) = (quote(field.name()), SqlType::of(field));
+        if sql_type.has_date()
+            && (self.options.zero_dates != ZeroDates::Null || (sql_type == SqlType::Timestamp && !self.session_is_utc))
+        {
+            return None;
+        }
+        // To ladle a zero date is NULL, and to the server it is the earliest date. Its number is 0 in any sql_mode.
+        let is_present = if sql_type.has_date() { format!("{name} + 0 > 0") } else { format!("{name} IS NOT NULL") };
+        let exactly = |condition| Some((condition, Applies::Exactly));
+        match filter {
+            Filter::IsNull { negated: true, .. } => exactly(is_present),
+            Filter::Compare { operator, value, .. } => match (sql_type, field.data_type()) {
+                // The server reads small numbers as two-digit years, and compares floats by its own rules.
+                (SqlType::Year | SqlType::Bits | SqlType::Boolean, _) => None,
+                (
+                    _,
+                    DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Int64 | DataType::Decimal128(..),
+                ) => exactly(format!("{name} {operator} {value}")),
+                (_, DataType::Date32 | DataType::Timestamp(..)) if matches!(*operator, "=" | ">" | ">=") => {
+                    exactly(format!("{name} {operator} '{value}'"))
+                }
+                (_, DataType::Date32 | DataType::Timestamp(..)) => {
+                    exactly(format!("({name} {operator} '{value}' AND {is_present})"))
+                }
+                // JSON counts as TEXT here, and does not compare as its text. A character that the column's set lacks
+                // would be an error.
+                (SqlType::Char | SqlType::VarChar, _)
+                    if *operator == "=" && (value.is_ascii() || self.texts.get(&column)?.0 == "utf8mb4") =>
+                {
+                    Some((format!("{name} = {}", text_literal(value)), Applies::Loosely))
+                }
+                _ => None,
+            },
+            _ => exactly(format!("({is_present}) IS NOT TRUE")),
+        }
+    }
+}
+
+impl Table for MySqlTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn collation(&self, column: usize) -> Option<Arc<dyn Collation>> {
+        self.texts.get(&column)?.1.clone()
+    }
+
+    fn applies(&self, filter: &Filter) -> Applies {
+        let condition = self.condition(filter).filter(|_| matches!(self.selection.rows, Rows::Table { .. }));
+        condition.map_or(Applies::Not, |(_, closeness)| closeness)
+    }
+
+    fn scan(&self, columns: &[usize], filters: &[Filter], limit: Option<usize>) -> Result<Scan> {
+        let (mut selection, mut read) = (self.selection.clone(), self.read.clone());
+        if let Rows::Table { columns: wanted, filter, .. } = &mut selection.rows {
+            let names: Vec<String> = columns.iter().map(|&index| self.schema.field(index).name().clone()).collect();
+            read.mappings.retain(|(name, _)| find_column(names.iter().map(String::as_str), name).is_some());
+            let pushed = filters.iter().filter_map(|filter| self.condition(filter)).map(|(condition, _)| condition);
+            let conditions: Vec<String> = filter.iter().map(|own| parenthesized(own)).chain(pushed).collect();
+            (*wanted, *filter) = (Some(names), (!conditions.is_empty()).then(|| conditions.join(" AND ")));
+            selection.limit = limit;
+        }
+        Ok(Scan(ScanKind::MySql(Box::new(MySqlSource::open(
+            &self.options,
+            self.reader,
+            &selection,
+            &read,
+            &self.job,
+        )?))))
+    }
+}
+
+pub fn conventions(options: &Options) -> Result<(TimeZone, Option<Arc<dyn Collation>>)> {
+    let mut connection = Connection::open(options)?;
+    let zone = options.time_zone.clone().map_or_else(|| zone::session_zone(&mut connection), Ok)?;
+    let name: String = connection.query("SELECT @@collation_connection")?.into_iter().flatten().flatten().collect();
+    Ok((zone, ServerCollation::named(options, "utf8mb4", &name)))
+}
