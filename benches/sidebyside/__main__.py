@@ -6,15 +6,16 @@ import sys
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-from . import exports, imports, report
+from . import exports, imports, queries, report, tpch
 from .contest import SLOW_SECONDS, Contender, compete
-from .datasets import DATASETS, Dataset, ensure_loaded
+from .datasets import CUSTOMER, DATASETS, ORDERS, Dataset, ensure_loaded
 from .rig import Failure, prepare_server, sql
 
 # Each suite's contenders and default datasets.
 SUITES = {
     "import": (imports.contenders, ["lineitem", "wide", "small"]),
     "export": (exports.contenders, ["lineitem", "orders"]),
+    "sql": (queries.contenders, ["lineitem"]),
 }
 
 
@@ -41,6 +42,7 @@ def parse() -> tuple[argparse.Namespace, list[Contest]]:
     add("--thorough", action="store_true", help=f"also repeat peers that take over {SLOW_SECONDS} s")
     add("--no-build", action="store_true", help="use the release binaries as they are")
     add("--load-only", action="store_true", help="load the datasets and stop")
+    add("--answers", action="store_true", help="only check, untimed, all 22 TPC-H answers against MySQL's")
     add("--list", action="store_true", help="show what would run")
     options = parser.parse_args()
 
@@ -63,6 +65,9 @@ def parse() -> tuple[argparse.Namespace, list[Contest]]:
 
 def main() -> int:
     options, contests = parse()
+    if options.list and options.answers:
+        print("answers: Q1 to Q22")
+        return 0
     if options.list:
         for suite, dataset, contenders in contests:
             print(f"{suite} {dataset.name}: {' '.join(contenders)}")
@@ -70,15 +75,22 @@ def main() -> int:
 
     os.environ["TZ"] = "UTC"  # DuckDB turns Spark's instants into wall times in this zone.
     prepare_server()
-    for contest in contests:
-        ensure_loaded(contest.dataset)
+    if options.answers:
+        failures = tpch.check_answers()
+        print(report.answers(failures))
+        return int(any(failures.values()))
+
+    joined = [ORDERS, CUSTOMER] if any(contest.suite == "sql" for contest in contests) else []
+    for dataset in (*(contest.dataset for contest in contests), *joined):
+        ensure_loaded(dataset)
     if options.load_only:
         return 0
 
     print(report.preamble(), flush=True)
     failed = False
     for suite, dataset, contenders in contests:
-        sql(f"SELECT COUNT(*) FROM {dataset.name}")  # Or the first contender would pay for a cold cache.
+        for table in (dataset, *(joined if suite == "sql" else ())):
+            sql(f"SELECT COUNT(*) FROM {table.name}")  # Or the first contender would pay for a cold cache.
         results = compete(dataset, contenders, options.runs, options.thorough)
         print(report.section(suite, dataset, results), flush=True)
         failed |= any(result.failure for result in results.values())

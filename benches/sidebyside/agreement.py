@@ -17,8 +17,12 @@ def data_files(directory: Path) -> list[Path]:
     return sorted(file for file in directory.glob("[!._]*") if file.is_file())
 
 
+def size(directory: Path) -> int | None:
+    return sum(file.stat().st_size for file in data_files(directory)) or None
+
+
 def parquet(dataset: Dataset, directory: Path, _printed: str) -> None:
-    _compare(dataset, f"read_parquet({_file_list(directory)})")
+    _compare(dataset, f"read_parquet({file_list(directory)})")
 
 
 def quoted_text(dataset: Dataset, directory: Path, _printed: str) -> None:
@@ -47,7 +51,7 @@ def checksum(table: str) -> str:
     return sql(f"CHECKSUM TABLE {table}").split()[-1]
 
 
-def _file_list(directory: Path) -> str:
+def file_list(directory: Path) -> str:
     if not (files := data_files(directory)):
         raise Failure("wrote no files")
     return str([str(file) for file in files])
@@ -56,7 +60,7 @@ def _file_list(directory: Path) -> str:
 def _text(dataset: Dataset, directory: Path, dialect: str) -> str:
     columns = {column.name: _duckdb_type(column) for column in dataset.columns}
     return (
-        f"read_csv({_file_list(directory)}, auto_detect=false, header=false, columns={columns}, "
+        f"read_csv({file_list(directory)}, auto_detect=false, header=false, columns={columns}, "
         f"nullstr='null', allow_quoted_nulls=false, {dialect})"
     )
 

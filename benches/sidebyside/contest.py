@@ -8,7 +8,18 @@ from pathlib import Path
 
 from .datasets import Dataset
 from .measure import Cost, measure
-from .rig import BINARIES, CONNECTIONS, JDBC_URL, SERVERS, STATE, Command, Failure, progress
+from .rig import (
+    BINARIES,
+    CONNECTIONS,
+    DATABASE,
+    JDBC_URL,
+    SERVERS,
+    STATE,
+    Command,
+    Failure,
+    jdbc_url,
+    progress,
+)
 
 SLOW_SECONDS = 20
 
@@ -36,6 +47,13 @@ class Result:
 
 def ladle(tool: str, table: str, *flags: str, user: str = "root") -> Command:
     return [BINARIES / "ladle", tool, *_connection(table, user), *flags]
+
+
+def ladle_sql(out: Path, *flags: str, database: str = DATABASE) -> Command:
+    return [
+        *(BINARIES / "ladle", "sql", "--connect", jdbc_url(database), "--username", "root"),
+        *("-m", str(CONNECTIONS), "--target-dir", f"file://{out}", "--as-parquetfile", *flags),
+    ]
 
 
 def sqoop(tool: str, table: str, dataset: Dataset, *flags: str) -> Command:

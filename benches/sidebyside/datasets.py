@@ -2,12 +2,13 @@
 
 import hashlib
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
-from .rig import STATE, call, progress, sql
+from .rig import DATABASE, STATE, call, progress, sql
 
 DATA = STATE / "bench/data"
 
@@ -29,7 +30,7 @@ class Dataset:
     # A number that the live writer and the upsert may change.
     amount: str
     # Either a TPC-H table and its scale, or how many rows to make from the columns' expressions.
-    source: tuple[str, int] | int
+    source: tuple[str, float] | int
 
     @property
     def split_key(self) -> str:
@@ -83,6 +84,24 @@ _ORDERS = _tpch(
     """orderkey:BIGINT custkey:INT orderstatus:CHAR(1) totalprice:DECIMAL(15,2) orderdate:DATE
     orderpriority:CHAR(15) clerk:CHAR(15) shippriority:INT comment:VARCHAR(79)""",
 )
+_CUSTOMER = _tpch(
+    "c",
+    """custkey:INT name:VARCHAR(25) address:VARCHAR(40) nationkey:INT phone:CHAR(15) acctbal:DECIMAL(15,2)
+    mktsegment:CHAR(10) comment:VARCHAR(117)""",
+)
+_PART = _tpch(
+    "p",
+    """partkey:INT name:VARCHAR(55) mfgr:CHAR(25) brand:CHAR(10) type:VARCHAR(25) size:INT
+    container:CHAR(10) retailprice:DECIMAL(15,2) comment:VARCHAR(23)""",
+)
+_SUPPLIER = _tpch(
+    "s",
+    """suppkey:INT name:CHAR(25) address:VARCHAR(40) nationkey:INT phone:CHAR(15) acctbal:DECIMAL(15,2)
+    comment:VARCHAR(101)""",
+)
+_PARTSUPP = _tpch("ps", "partkey:INT suppkey:INT availqty:INT supplycost:DECIMAL(15,2) comment:VARCHAR(199)")
+_NATION = _tpch("n", "nationkey:INT name:CHAR(25) regionkey:INT comment:VARCHAR(152)")
+_REGION = _tpch("r", "regionkey:INT name:CHAR(25) comment:VARCHAR(152)")
 
 
 def _wide_columns() -> tuple[Column, ...]:
@@ -130,9 +149,26 @@ def _wide_columns() -> tuple[Column, ...]:
 LINEITEM = Dataset("lineitem", _LINEITEM, "l_orderkey,l_linenumber", "l_quantity", ("lineitem", 1))
 LINEITEM10 = Dataset("lineitem10", _LINEITEM, "l_orderkey,l_linenumber", "l_quantity", ("lineitem", 10))
 ORDERS = Dataset("orders", _ORDERS, "o_orderkey", "o_totalprice", ("orders", 1))
+CUSTOMER = Dataset("customer", _CUSTOMER, "c_custkey", "c_acctbal", ("customer", 1))
 WIDE = Dataset("wide", _wide_columns(), "id", "amount", 500_000)
 SMALL = Dataset("small", _wide_columns(), "id", "amount", 1_000)
 DATASETS = {dataset.name: dataset for dataset in (LINEITEM, WIDE, SMALL, ORDERS, LINEITEM10)}
+
+# All of TPC-H at scale 0.01. Nothing changes these tables, so they have no amount.
+TINY_DATABASE = "tpch_tiny"
+TINY = tuple(
+    Dataset(f"{TINY_DATABASE}.{table}", columns, primary_key, "", (table, 0.01))
+    for table, columns, primary_key in (
+        ("lineitem", _LINEITEM, LINEITEM.primary_key),
+        ("orders", _ORDERS, ORDERS.primary_key),
+        ("customer", _CUSTOMER, CUSTOMER.primary_key),
+        ("part", _PART, "p_partkey"),
+        ("supplier", _SUPPLIER, "s_suppkey"),
+        ("partsupp", _PARTSUPP, "ps_partkey,ps_suppkey"),
+        ("nation", _NATION, "n_nationkey"),
+        ("region", _REGION, "r_regionkey"),
+    )
+)
 
 
 def write_tab_separated(query: str, file: Path) -> None:
@@ -144,11 +180,12 @@ def load_statement(file: Path, table: str) -> str:
     return f"LOAD DATA LOCAL INFILE '{file}' INTO TABLE {table} CHARACTER SET utf8mb4"
 
 
-def ensure_loaded(dataset: Dataset) -> None:
+def ensure_loaded(dataset: Dataset, indexes: Iterable[str] = ()) -> None:
+    database, _, table = dataset.name.rpartition(".")
     # The comment is set last, so an interrupted load, or one of an older definition, is done again.
     loaded = sql(
         "SELECT table_comment FROM information_schema.tables "
-        f"WHERE table_schema = DATABASE() AND table_name = '{dataset.name}'"
+        f"WHERE table_schema = '{database or DATABASE}' AND table_name = '{table}'"
     )
     if loaded == dataset.version and dataset.file.exists():
         return
@@ -160,6 +197,8 @@ def ensure_loaded(dataset: Dataset) -> None:
         write_tab_separated(f"FROM {dataset.reference}", text)
         dataset.create_empty(dataset.name)
         sql(load_statement(text, dataset.name))
+    for columns in indexes:
+        sql(f"ALTER TABLE {dataset.name} ADD INDEX ({columns})")
     sql(f"ANALYZE TABLE {dataset.name}; ALTER TABLE {dataset.name} COMMENT '{dataset.version}'")
 
 

@@ -84,11 +84,14 @@ def _connectorx(dataset: Dataset, out: Path) -> Command:
 
 
 def _spark(dataset: Dataset, out: Path) -> Command:
+    return [*spark_submit(), *_peer("spark_parquet.py", JDBC_URL, dataset, out)]
+
+
+def spark_submit() -> Command:
     driver = next(STATE.glob("packages/sqoop/mysql-connector-j-*.jar"))
     return [
         *("env", f"SPARK_LOCAL_IP={HOST}", "spark-submit", f"--master=local[{CONNECTIONS}]"),
         *("--conf", "spark.ui.enabled=false", "--driver-class-path", driver),
-        *_peer("spark_parquet.py", JDBC_URL, dataset, out),
     ]
 
 
@@ -108,7 +111,7 @@ def _mydumper(dataset: Dataset, out: Path) -> Command:
 
 def _verify(check: agreement.Check, dataset: Dataset, out: Path, printed: str) -> int | None:
     check(dataset, out, printed)
-    return sum(file.stat().st_size for file in agreement.data_files(out)) or None
+    return agreement.size(out)
 
 
 def _local(program: Program, check: agreement.Check) -> Contender:

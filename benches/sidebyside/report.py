@@ -20,7 +20,7 @@ def preamble() -> str:
         f"{len(os.sched_getaffinity(0))} cores ({processor}), shared with MySQL {sql('SELECT VERSION()')}. "
         f"{CONNECTIONS} connections, no TLS. Figures are medians.\n"
         "Each contender's first output is checked against the source: files column by column, tables by\n"
-        "CHECKSUM TABLE, the floor and mydumper by row count."
+        "CHECKSUM TABLE, the floor and mydumper by row count, and queries by DuckDB's answer from the source."
     )
 
 
@@ -35,6 +35,11 @@ def section(suite: str, dataset: Dataset, results: Results) -> str:
     if verdicts:
         parts.append(_table("Target|Measured|Must reach|Aim", verdicts))
     return "\n\n".join(parts)
+
+
+def answers(failures: dict[int, str | None]) -> str:
+    rows = [[f"Q{number}", "**failed**" if failure else "same"] for number, failure in failures.items()]
+    return f"# TPC-H at scale 0.01\n\n{_table('Query|Against MySQL', rows)}"
 
 
 def _figures(name: str, result: Result) -> list[str]:

@@ -12,8 +12,14 @@ BINARIES = Path(os.environ["CARGO_TARGET_DIR"]).resolve() / "release"
 HOST = "127.0.0.1"
 PORT = 23310
 DATABASE = "bench"
-JDBC_URL = f"jdbc:mysql://{HOST}:{PORT}/{DATABASE}?sslMode=DISABLED"
 CONNECTIONS = 2
+
+
+def jdbc_url(database: str) -> str:
+    return f"jdbc:mysql://{HOST}:{PORT}/{database}?sslMode=DISABLED"
+
+
+JDBC_URL = jdbc_url(DATABASE)
 
 SERVER_PID = STATE / "mysql-bench/pid"
 DATANODE_PID = STATE / "hdfs/datanode.pid"

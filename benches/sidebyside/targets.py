@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .contest import Result
 from .measure import median
+from .queries import TIMED
 
 Results = dict[str, Result]
 
@@ -39,7 +40,7 @@ def _faster(ours: str, peer: str, must: float, aim: float | None = None) -> Targ
     return Target(f"{ours}: times as fast as {peer}", _ratio(_wall, peer, ours), must, aim, at_least=True)
 
 
-def _near(ours: str, limit: str, must: float, aim: float) -> Target:
+def _near(ours: str, limit: str, must: float, aim: float | None = None) -> Target:
     return Target(f"{ours}: wall over {limit}'s", _ratio(_wall, ours, limit), must, aim)
 
 
@@ -59,9 +60,9 @@ def _hdfs(local: str) -> Target:
     return Target(f"{local}-hdfs: wall less DataNode CPU, over {local}'s", value, 1.15)
 
 
-def _memory(ours: str, aim: float | None = None) -> Target:
+def _memory(ours: str, must: float = 256, aim: float | None = None) -> Target:
     return Target(
-        f"{ours}: peak memory", lambda results: median(results[ours].costs).peak_mb, 256, aim, " MB"
+        f"{ours}: peak memory", lambda results: median(results[ours].costs).peak_mb, must, aim, " MB"
     )
 
 
@@ -96,4 +97,9 @@ TARGETS: dict[tuple[str, str], list[Target]] = {
         *(_memory(ours + path) for path in ("", "-no-infile") for ours in _FORMATS),
     ],
     ("export", "orders"): [_faster("ladle-upsert", "sqoop-upsert", 2), _memory("ladle-upsert")],
+    ("sql", "lineitem"): [
+        *(_faster(f"ladle-q{n}", f"{peer}-q{n}", 2) for n in TIMED for peer in ("duckdb", "spark")),
+        _near("ladle-transform", "ladle-columns", 1.1),
+        _memory("ladle-sort", 512),
+    ],
 }
