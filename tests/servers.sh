@@ -5,6 +5,8 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/servers/common.sh"
 source "$SUPPORT/mysql.sh"
 source "$SUPPORT/hdfs.sh"
+source "$SUPPORT/hive.sh"
+source "$SUPPORT/hbase.sh"
 source "$SUPPORT/tools.sh"
 
 usage() {
@@ -18,10 +20,11 @@ usage: tests/servers.sh COMMAND
   home                  print the directory that holds all state (set by LADLE_SERVERS)
   client NAME ARGS...   the mysql client, connected to that server as root
   hadoop fs ARGS...     Hadoop's shell, on HADOOP_CONF_DIR or else the `hdfs` cluster
+  hbase ARGS...         HBase's own client; hbase/Client.java lists its commands
   sqoop ARGS...         Sqoop 1.4.7, on HADOOP_CONF_DIR or else the local file system
   python ARGS...        Python with pyarrow, fastavro, ruff and mypy
 
-Servers: mysql mariadb mysql57 mysql9 mysql-bench hdfs hdfs-fragile
+Servers: mysql mariadb mysql57 mysql9 mysql-bench hdfs hdfs-fragile hive2 hive3 hive4 spark hbase
 END
     exit 2
 }
@@ -33,6 +36,8 @@ select_server() {
     case $name in
         mysql | mariadb | mysql57 | mysql9 | mysql-bench) system=mysql ;;
         hdfs | hdfs-fragile) system=hdfs ;;
+        hive2 | hive3 | hive4) system=hive ;;
+        spark | hbase) system=$name ;;
         *) die "no server is named '$name'" ;;
     esac
     "${system}_select"
@@ -106,6 +111,6 @@ case ${1:-}:$# in
         [[ $system == mysql ]] || die "$name is not a MySQL server"
         exec "${client[@]}" "${@:3}"
         ;;
-    hadoop:* | sqoop:* | python:*) "$1_exec" "${@:2}" ;;
+    hadoop:* | hbase:* | sqoop:* | python:*) "$1_exec" "${@:2}" ;;
     *) usage ;;
 esac

@@ -46,6 +46,7 @@ fn run(failure_line: &mut Option<(&'static str, &'static str)>) -> Result<()> {
             tools::export(&export, &settings)
         }
         Tool::Sql(sql) => tools::sql(&sql, &settings),
+        Tool::CreateHiveTable(create) => tools::create_hive_table(&create, &settings),
         Tool::Eval(eval) => tools::eval(&eval, &settings),
         Tool::ListTables(connection) => tools::list(&connection, &settings, |database, job| database.tables(job)),
         Tool::ListDatabases(connection) => tools::list(&connection, &settings, |database, job| database.databases(job)),

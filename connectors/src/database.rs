@@ -134,6 +134,13 @@ pub struct LoadInput {
     pub identity: Option<String>,
 }
 
+/// What a table says of itself and of its columns.
+#[derive(Clone, Default)]
+pub struct Comments {
+    pub table: String,
+    pub columns: Vec<(String, String)>,
+}
+
 /// A piece of a statement's reply.
 pub enum Answer<'a> {
     /// Each column's name, and how many characters its values may have.
@@ -206,6 +213,13 @@ impl Database {
         match self {
             Self::MySql(options) => mysql::eval(options, sql, job, answer),
             Self::Sqlite(path) => sqlite::eval(path, sql, job, answer),
+        }
+    }
+
+    pub fn comments(&self, table: &str) -> Result<Comments> {
+        match self {
+            Self::MySql(options) => mysql::comments(options, table),
+            Self::Sqlite(_) => Ok(Comments::default()),
         }
     }
 

@@ -4,9 +4,12 @@ mod connectorx;
 pub mod database;
 pub mod files;
 pub mod formats;
+pub mod hive;
 pub mod mysql;
+mod spill;
 pub mod storage;
 pub mod table;
+pub mod target;
 pub mod values;
 
 /// A hash that stays the same across releases, for what is stored to recognize a job by.

@@ -50,6 +50,13 @@ pub enum Filter {
     Any(Vec<Filter>),
 }
 
+impl Filter {
+    /// Whether a comparison holds of two values in this order.
+    pub(crate) fn holds(operator: &str, order: std::cmp::Ordering) -> bool {
+        operator.contains(['<', '=', '>'][(order as i8 + 1) as usize])
+    }
+}
+
 /// A database's rules for which texts are equal, and which comes first.
 pub trait Collation: Send + Sync {
     fn name(&self) -> &str;

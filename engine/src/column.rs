@@ -10,6 +10,7 @@ use crate::quoted;
 const TYPE_KEY: &str = "ladle.sql_type";
 const MEMBERS_KEY: &str = "ladle.members";
 const WIDE_SCALE_KEY: &str = "ladle.wide_scale";
+const CHARACTERS_KEY: &str = "ladle.most_characters";
 const KEY_KEY: &str = "ladle.key";
 const DECIMALS_KEY: &str = "ladle.second_decimals";
 
@@ -117,6 +118,16 @@ pub fn mark_wide_scale(mut field: Field, scale: u8) -> Field {
 
 pub fn wide_scale(field: &Field) -> Option<i8> {
     field.metadata().get(WIDE_SCALE_KEY).filter(|_| SqlType::of(field) == SqlType::Decimal)?.parse().ok()
+}
+
+/// Records the length of a CHAR or VARCHAR.
+pub fn mark_most_characters(mut field: Field, most: usize) -> Field {
+    field.metadata_mut().insert(CHARACTERS_KEY.into(), most.to_string());
+    field
+}
+
+pub fn most_characters(field: &Field) -> Option<usize> {
+    field.metadata().get(CHARACTERS_KEY)?.parse().ok()
 }
 
 /// Marks a column as part of the key by which errors name a row.

@@ -36,7 +36,12 @@ pub trait Sink: Sync {
     /// that gets no batch.
     fn writer(&self, part: usize) -> Result<Box<dyn PartWriter + '_>>;
 
-    /// Publishes every part. It is called only after all writers have finished.
+    /// Does what is left once all writers have finished. The job may still fail or be cancelled.
+    fn prepare(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Publishes every part.
     fn commit(self: Box<Self>) -> Result<()>;
 }
 

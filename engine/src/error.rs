@@ -28,6 +28,7 @@ pub enum Remedy {
     MapToText(String),
     TinyIntAsNumber,
     EscapeValues,
+    EscapeForHive,
     ChooseNullToken,
     AllowAmbiguousText,
     ReplaceOrAppend,
@@ -46,6 +47,9 @@ pub enum Remedy {
     CommitInSteps,
     ClearStagingTable,
     RaiseMemoryLimit,
+    AddColumns,
+    /// The columns of the text that the target holds are not known.
+    NameOldColumns,
     /// An import made a zero date of this column NULL.
     KeepZeroDates(String),
 }

@@ -20,6 +20,8 @@ pub enum Tally {
     Unmatched,
     /// An interrupted run had committed the row already.
     LoadedBefore,
+    /// A merge was given a newer row with the same key.
+    Superseded,
 }
 
 /// A bad record that was set aside.

@@ -10,13 +10,15 @@ mod error;
 mod job;
 mod origin;
 mod run;
+mod step;
 
 pub use column::{
-    SqlType, describe_row, has_members, is_key, mark_key, mark_members, mark_second_decimals, mark_wide_scale,
-    second_decimals, wide_scale,
+    SqlType, describe_row, has_members, is_key, mark_key, mark_members, mark_most_characters, mark_second_decimals,
+    mark_wide_scale, most_characters, second_decimals, wide_scale,
 };
 pub use ends::{Emit, PartWriter, Partition, Sink, Source};
 pub use error::{Error, ErrorKind, Remedy, Result, ResultExt, catch_panic, quoted};
 pub use job::{Job, Reject, Tally, lock};
 pub use origin::with_origin;
 pub use run::run;
+pub use step::{Step, Stepped, in_parallel};

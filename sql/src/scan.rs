@@ -107,11 +107,16 @@ impl TableProvider for Provider {
             .position(|field| is_key(field) || SqlType::of(field) == SqlType::Int)
             .unwrap_or(0)];
         let asked = if wanted.is_empty() { &cheapest[..] } else { &wanted };
-        let mut scan = self.table.scan(asked, &filters, limit.filter(|_| self.settings.pushes_down)).map_err(carry)?;
+        // Connectors block, some of them on runtimes of their own.
+        let (mut scan, rows) = tokio::task::block_in_place(|| {
+            let mut scan = self.table.scan(asked, &filters, limit.filter(|_| self.settings.pushes_down))?;
+            let rows = scan.source().estimated_rows();
+            Ok((scan, rows))
+        })
+        .map_err(carry)?;
         let is_whole = scan.source().schema().fields().len() != asked.len()
             || scan.source().schema().field(0).name() != self.table.schema().field(asked[0]).name();
         let columns = if is_whole { wanted.clone() } else { (0..wanted.len()).collect() };
-        let rows = scan.source().estimated_rows();
         let partitions = if rows.is_some_and(|rows| rows <= FEW_ROWS) { 1 } else { self.settings.parts };
         let (schema, (sender, receiver)) = (Arc::new(self.schema.project(&wanted)?), mpsc::channel(partitions));
         lock(&self.collected).push(Feed { scan, outlet: Outlet { schema: schema.clone(), columns, sender } });

@@ -1,4 +1,4 @@
-"""Prints a directory of Parquet or Avro files as JSON, as pyarrow or fastavro reads it: types, then rows as text."""
+"""Prints a directory of Parquet, ORC or Avro files as JSON, as pyarrow or fastavro reads it: types, then rows as text."""
 
 import json
 import sys
@@ -6,6 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import fastavro
+import pyarrow.orc
 import pyarrow.parquet
 
 
@@ -25,7 +26,7 @@ for path in sorted(Path(sys.argv[1]).glob("[!._]*")):
             types = json.loads(reader.metadata["avro.schema"])
             rows += list(reader)
     else:
-        table = pyarrow.parquet.ParquetFile(path).read()
+        table = (pyarrow.orc.ORCFile if path.suffix == ".orc" else pyarrow.parquet.ParquetFile)(path).read()
         types = {field.name: str(field.type) for field in table.schema}
         rows += table.to_pylist()
 json.dump({"types": types, "rows": [[text(value) for value in row.values()] for row in rows]}, sys.stdout)

@@ -72,9 +72,12 @@ site_xml() {
 }
 
 # hadoop_java CONF_DIR: sets java to the start of a command line.
-hadoop_java() {
+hadoop_java() { java_17 "$1:$SUPPORT/hadoop:$HADOOP_JARS:$HADOOP_JARS/*"; }
+
+# java_17 CLASS_PATH: the same, for any of Hadoop's kin.
+java_17() {
     local package
-    java=(/usr/bin/java -XX:+UseSerialGC -cp "$1:$SUPPORT/hadoop:$HADOOP_JARS:$HADOOP_JARS/*")
+    java=(/usr/bin/java -XX:+UseSerialGC -cp "$1")
     for package in java.{nio,net,lang,lang.reflect,util,util.concurrent} sun.nio.ch jdk.internal.{misc,ref}; do
         java+=("--add-opens=java.base/$package=ALL-UNNAMED")
     done

@@ -1,6 +1,7 @@
 //! What the tests share: databases of their own, runs of the binary, and outside readers.
 
 mod database;
+mod hive;
 mod run;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use database::{ALL_SERVERS, Database, MARIADB, MYSQL, Server};
+pub use hive::{Hive, METASTORES};
 pub use run::{Ladle, Scratch};
 
 pub const READERS: [&str; 2] = ["direct", "connectorx"];

@@ -4,10 +4,10 @@ use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
 use ladle_connectors::values::{JavaType, time_zone};
 
-use super::Connection;
 use super::java::GeneratedClass;
 use super::sql::SqlEngine;
 use super::text::TextFiles;
+use super::{Connection, HiveAccess};
 use crate::grammar::literals;
 
 #[derive(Args)]
@@ -16,8 +16,16 @@ pub struct Export {
     pub connection: Connection,
 
     /// The files to read: a directory, a file or a glob
-    #[arg(long, help_heading = "Source", value_name = "PATH")]
-    pub export_dir: String,
+    #[arg(
+        long,
+        help_heading = "Source",
+        value_name = "PATH",
+        required_unless_present = "hcatalog_table",
+        conflicts_with = "hcatalog_table"
+    )]
+    pub export_dir: Option<String>,
+    #[command(flatten)]
+    pub hive: HiveAccess,
     /// The columns that the files hold, in their order [default: the table's]
     #[arg(long, help_heading = "Source", value_name = "A,B", value_delimiter = ',')]
     pub columns: Option<Vec<String>>,

@@ -6,7 +6,7 @@ use ladle_connectors::database::Consistency;
 use ladle_connectors::values::{JavaType, time_zone};
 
 use super::Connection;
-use super::output::FileOutput;
+use super::output::Output;
 use super::sql::SqlEngine;
 use super::text::{TextIn, TextOut};
 use crate::grammar::literals;
@@ -56,7 +56,7 @@ pub struct Import {
     pub engine: SqlEngine,
 
     #[command(flatten)]
-    pub output: FileOutput,
+    pub output: Output,
     /// Write to the table's name under this directory [default: your home]
     #[arg(long, help_heading = "Target", value_name = "PATH", conflicts_with = "target_dir")]
     pub warehouse_dir: Option<String>,

@@ -3,12 +3,15 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 const SWITCHES: [&str; 4] = ["skip-dist-cache", "throw-on-error", "autoreset-to-one-mapper", "delete-compile-dir"];
-const WITH_VALUE: [&str; 18] = [
+const WITH_VALUE: [&str; 21] = [
     "driver",
     "connection-manager",
     "hadoop-home",
     "hadoop-mapred-home",
-    "hive-home",
+    "hs2-url",
+    "hs2-user",
+    "hs2-password",
+    "hs2-keytab",
     "hcatalog-home",
     "temporary-rootdir",
     "metadata-transaction-isolation-level",

@@ -2,6 +2,7 @@
 
 mod connection;
 mod export;
+mod hive;
 mod import;
 mod java;
 mod output;
@@ -12,8 +13,9 @@ use clap::{Args, Parser, Subcommand};
 
 pub use connection::Connection;
 pub use export::{Export, TableWriting, UpdateMode};
+pub use hive::HiveAccess;
 pub use import::{Import, Reader};
-pub use output::{FileOutput, TypeLayout};
+pub use output::{Output, TypeLayout};
 pub use sql::{Sql, SqlEngine};
 pub use text::TextOut;
 
@@ -33,15 +35,17 @@ const GENERIC_HELP: &str = "Every tool also takes:
 
 #[derive(Subcommand)]
 pub enum Tool {
-    /// Copy a table or a query's rows to HDFS or local disk
+    /// Copy a table or a query's rows to HDFS, local disk, Hive or HBase
     #[command(after_help = GENERIC_HELP)]
     Import(Box<Import>),
-    /// Copy files from HDFS or local disk to a table, all or nothing
+    /// Copy files, or a Hive or HBase table, to a database table, all or nothing
     #[command(after_help = GENERIC_HELP)]
     Export(Box<Export>),
     /// Run a SELECT here over tables and files, and write or print its rows
     #[command(after_help = GENERIC_HELP)]
     Sql(Box<Sql>),
+    /// Create a Hive table for a database table, and copy no rows
+    CreateHiveTable(Box<CreateHiveTable>),
     /// Run one SQL statement in the database and print its result
     Eval(Eval),
     /// List a database's tables and views
@@ -50,6 +54,19 @@ pub enum Tool {
     ListDatabases(Connection),
     /// Print the version
     Version,
+}
+
+#[derive(Args)]
+pub struct CreateHiveTable {
+    /// The database table
+    #[arg(long)]
+    pub table: String,
+    #[command(flatten)]
+    pub connection: Connection,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub text: TextOut,
 }
 
 #[derive(Args)]

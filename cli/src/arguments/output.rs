@@ -1,14 +1,15 @@
-//! The flags that describe a directory of files to write.
+//! The flags that say where rows go, and in which files.
 
 use clap::{Args, ValueEnum};
 use ladle_connectors::formats::Codec;
 
+use super::hive::HiveOutput;
 use super::java::GeneratedClass;
 use crate::grammar::literals;
 
 #[derive(Args)]
 #[command(next_help_heading = "Target")]
-pub struct FileOutput {
+pub struct Output {
     /// The directory to write
     #[arg(long, value_name = "PATH")]
     pub target_dir: Option<String>,
@@ -27,12 +28,18 @@ pub struct FileOutput {
     /// Write Avro
     #[arg(long)]
     pub as_avrodatafile: bool,
+    /// Write ORC
+    #[arg(long)]
+    pub as_orcfile: bool,
     /// Write SequenceFiles of Sqoop's records
     #[arg(long)]
     pub as_sequencefile: bool,
     /// The column types of typed formats [default: real, or sqoop when run as `sqoop`]
     #[arg(long, value_enum)]
     pub types: Option<TypeLayout>,
+    /// Lay the rows out in Hive's key=value directories, by these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub partition_by: Vec<String>,
     /// Compress; text with gzip, and Avro and SequenceFiles with deflate, unless a codec is named
     #[arg(short = 'z', long)]
     pub compress: bool,
@@ -52,17 +59,33 @@ pub struct FileOutput {
 
     #[command(flatten)]
     pub class: GeneratedClass,
+    #[command(flatten)]
+    pub hive: HiveOutput,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum TypeLayout {
     Real,
+    /// Real types, stored as Hive 2 and 3 need them
+    Hive,
     Sqoop,
 }
 
-impl FileOutput {
+impl Output {
+    pub fn is_hive(&self) -> bool {
+        self.hive.hive_import || self.hive.access.hcatalog_table.is_some()
+    }
+
+    /// What stands for line breaks and \001 in strings. As in Sqoop, typed formats keep them.
+    pub fn replacement(&self) -> Option<String> {
+        self.hive_delims_replacement
+            .clone()
+            .or(self.hive_drop_import_delims.then(String::new))
+            .filter(|_| self.is_text())
+    }
+
     /// Of several formats, Sqoop takes Parquet, then Avro, then text.
     pub fn is_text(&self) -> bool {
-        !self.as_parquetfile && !self.as_avrodatafile && (self.as_textfile || !self.as_sequencefile)
+        !self.as_parquetfile && !self.as_avrodatafile && !self.as_orcfile && (self.as_textfile || !self.as_sequencefile)
     }
 }

@@ -7,7 +7,7 @@ use ladle_connectors::values::time_zone;
 use super::Connection;
 use super::export::TableWriting;
 use super::import::Snapshot;
-use super::output::FileOutput;
+use super::output::Output;
 use super::text::TextFiles;
 use crate::grammar::literals;
 
@@ -23,7 +23,8 @@ pub struct Sql {
     #[command(flatten)]
     pub connection: Connection,
 
-    /// Another table: files by their path, or a database's URL with #table after it. It may be repeated.
+    /// Another table: files by their path, hive://database.table, hbase://table, or a database's URL with #table
+    /// after it. It may be repeated.
     #[arg(long, help_heading = "Source", value_name = "NAME=URI")]
     pub source: Vec<String>,
     /// The columns of a source's text, such as "t=id INT, name TEXT". It may be repeated.
@@ -41,9 +42,9 @@ pub struct Sql {
     pub engine: SqlEngine,
 
     #[command(flatten)]
-    pub output: FileOutput,
+    pub output: Output,
     /// A table of --connect to write to, in place of a directory
-    #[arg(long, help_heading = "Target", value_name = "TABLE", conflicts_with = "target_dir", requires = "connect")]
+    #[arg(long, help_heading = "Target", value_name = "TABLE", conflicts_with_all = ["target_dir", "hive_import", "hcatalog_table"], requires = "connect")]
     pub target_table: Option<String>,
     #[command(flatten)]
     pub writing: TableWriting,

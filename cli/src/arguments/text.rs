@@ -137,6 +137,8 @@ impl TextFiles {
             },
             has_mysql_nulls,
             has_header: self.header,
+            is_hives: false,
+            skipped_lines: 0,
             most_record_bytes: usize::from(self.max_record_size) << 20,
         }
     }

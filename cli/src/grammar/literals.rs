@@ -72,9 +72,27 @@ pub fn codec(text: &str) -> Result<Codec, String> {
     })
 }
 
+fn decoded(part: &str) -> String {
+    percent_encoding::percent_decode_str(part.trim()).decode_utf8_lossy().into_owned()
+}
+
+/// The parts between commas that stand in no parentheses.
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    text.split(move |character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        character == ',' && depth == 0
+    })
+}
+
+/// `--map-column-hive`.
+pub fn hive_types(text: &str) -> Result<Vec<(String, String)>, String> {
+    let pair = |item: &str| item.rsplit_once('=').map(|(column, hive_type)| (decoded(column), decoded(hive_type)));
+    items(text).map(|item| pair(item).ok_or_else(|| "write it as column=TYPE".into())).collect()
+}
+
 /// One `column=Type` of `--map-column-java`.
 pub fn mapping(text: &str) -> Result<(String, JavaType), String> {
-    let decoded = |part: &str| percent_encoding::percent_decode_str(part.trim()).decode_utf8_lossy().into_owned();
     let (column, class) = text.rsplit_once('=').ok_or("write it as column=Type")?;
     let java_type = JavaType::from_str(decoded(class).rsplit('.').next().unwrap_or_default());
     Ok((decoded(column), java_type.map_err(|_| format!("the types are {}", JavaType::VARIANTS.join(", ")))?))
@@ -94,11 +112,6 @@ pub fn size(text: &str) -> Result<usize, String> {
 
 /// Columns as in CREATE TABLE: `id INT, price DECIMAL(8,2)`.
 pub fn columns(text: &str) -> Result<Vec<Field>, String> {
-    let mut depth = 0;
-    let outside_parentheses = |character| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        character == ',' && depth == 0
-    };
     let column = |column: &str| {
         let column = column.trim();
         let (name, declaration) = column
@@ -109,7 +122,7 @@ pub fn columns(text: &str) -> Result<Vec<Field>, String> {
             .filter(|_| !name.is_empty())
             .ok_or(format!("{column:?} is not a name and one of MySQL's types"))
     };
-    text.split(outside_parentheses).map(column).collect()
+    items(text).map(column).collect()
 }
 
 /// As in Sqoop, a count under one means the default.

@@ -20,7 +20,7 @@ const ALTERNATIVES: [&[&str]; 5] = [
     &["append", "delete-target-dir"],
     &["password", "password-file", "prompt-password"],
     &["consistency", "relaxed-isolation"],
-    &["as-textfile", "as-parquetfile", "as-avrodatafile", "as-sequencefile"],
+    &["as-textfile", "as-parquetfile", "as-avrodatafile", "as-orcfile", "as-sequencefile"],
 ];
 
 #[derive(Default)]

@@ -4,13 +4,10 @@ use ladle_engine::{Error, Result};
 
 use super::{Spellings, is_dash};
 
-const MISSING_TOOLS: [&str; 7] =
-    ["import-all-tables", "job", "merge", "create-hive-table", "codegen", "metastore", "import-mainframe"];
+const MISSING_TOOLS: [&str; 6] = ["import-all-tables", "job", "merge", "codegen", "metastore", "import-mainframe"];
 
 /// Sqoop's flags that would change the result and that ladle lacks, by how their names start.
-const MISSING_FLAGS: [(&[&str], &str); 7] = [
-    (&["hive-", "create-hive", "external-table", "map-column-hive", "hs2-"], "writing to Hive"),
-    (&["hcatalog-", "create-hcatalog", "drop-and-create"], "HCatalog"),
+const MISSING_FLAGS: [(&[&str], &str); 5] = [
     (&["hbase-", "column-family"], "writing to HBase"),
     (&["accumulo-"], "writing to Accumulo"),
     (&["incremental", "check-column", "last-value", "merge-key"], "incremental import"),

@@ -37,6 +37,11 @@ fn advice(remedy: &Remedy) -> String {
             return format!("If it was a zero date, give both the import and the export --map-column-java {column}=String.");
         }
         Remedy::RaiseMemoryLimit => "To give it more, raise --memory-limit, or lower -m, since the threads share the limit.",
+        Remedy::AddColumns => "To add it to the table, add --add-columns.",
+        Remedy::NameOldColumns => "If the source has gained columns, list those of the old files, in their order, with --old-columns.",
+        Remedy::EscapeForHive => {
+            r"To carry every value, set the table's SerDe properties escape.delim=\ and serialization.escape.crlf=true. To drop line breaks, add --hive-drop-import-delims."
+        }
         Remedy::UseHeader => "To match the columns by that line, add --header.",
         Remedy::ListColumns => "If the files hold other columns than the table, list them in their order with --columns.",
         Remedy::AllowErrors => "To set bad records aside and load the rest, add --max-errors N --reject-dir DIR.",

@@ -1,15 +1,17 @@
 //! The lines of a dry run.
 
 use arrow_schema::Schema;
+use ladle_connectors::values::convert::find_column;
 use ladle_engine::SqlType;
 
 const MOST_STEPS: usize = 12;
 
-/// Each column's name and type in `written`, with the SQL type that it has in `read`.
+/// Each column's name and type in `written`, with the SQL type that it has in `read`, by its name or else its place.
 pub fn column_lines(read: &Schema, written: &Schema) -> Vec<String> {
     let width = written.fields().iter().map(|field| field.name().chars().count()).max().unwrap_or(0);
-    let pairs = read.fields().iter().zip(written.fields());
-    let lines = pairs.map(|(from, to)| {
+    let lines = written.fields().iter().enumerate().map(|(index, to)| {
+        let place = find_column(read.fields().iter().map(|field| field.name().as_str()), to.name()).unwrap_or(index);
+        let from = read.fields().get(place).unwrap_or(to);
         format!("  {:width$}  {:9}  as {}", to.name(), <&str>::from(SqlType::of(from)), to.data_type())
     });
     ["Columns:".to_owned()].into_iter().chain(lines).collect()

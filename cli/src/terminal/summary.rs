@@ -36,6 +36,7 @@ pub fn log_tallies(job: &Job) {
             Tally::Unmatched => {
                 "matched no row of the table, and changed nothing; --update-mode allowinsert inserts them"
             }
+            Tally::Superseded => "were left out, as a newer row has the same key",
             Tally::LoadedBefore => "had been committed by an interrupted run",
         };
         match column.as_str() {

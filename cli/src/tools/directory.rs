@@ -1,28 +1,24 @@
-//! Writing a source to a directory, as `import` and `sql` do.
+//! The flags for files, as a directory to write.
 
-use jiff::tz::TimeZone;
-use ladle_connectors::files::{FileFormat, FileTarget, PlannedTarget, Types};
+use ladle_connectors::files::{FileFormat, FileTarget, PartitionKey, Types};
 use ladle_connectors::formats::text::TextFormat;
 use ladle_connectors::formats::{Codec, Naming};
 use ladle_connectors::storage::{IfExists, Location};
 use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Job, Result, Source};
-use ladle_sql::Query;
+use ladle_engine::{Error, Result};
 
-use crate::arguments::{FileOutput, TextOut, TypeLayout};
+use super::destination::Contents;
+use crate::arguments::{Output, TextOut, TypeLayout};
 use crate::grammar::literals;
 use crate::settings::Settings;
-use crate::terminal;
 
-/// What is to be written, beside the flags that say how.
-pub struct Contents {
-    pub directory: Location,
-    pub table: Option<String>,
-    pub spelling: Spelling,
-    pub identity: String,
-}
-
-pub fn target(output: &FileOutput, text: &TextOut, contents: Contents, settings: &Settings) -> Result<FileTarget> {
+pub fn files(
+    directory: Location,
+    output: &Output,
+    text: &TextOut,
+    contents: &Contents,
+    settings: &Settings,
+) -> Result<FileTarget> {
     let properties = &settings.properties;
     output.class.warn_of_jar();
     if properties.get("sqoop.bigdecimal.format.string").is_some_and(|plain| plain.trim().eq_ignore_ascii_case("false"))
@@ -37,71 +33,59 @@ pub fn target(output: &FileOutput, text: &TextOut, contents: Contents, settings:
     }
     let default_types = if settings.is_run_as_sqoop { TypeLayout::Sqoop } else { TypeLayout::Real };
     Ok(FileTarget {
-        directory: contents.directory,
         if_exists: match (output.append, output.delete_target_dir) {
             (true, _) => IfExists::Append,
             (_, true) => IfExists::Replace,
+            _ if output.hive.hive_overwrite && !output.partition_by.is_empty() => IfExists::ReplacePartitions,
             _ => IfExists::Fail,
         },
-        format: format(output, text, contents.spelling),
         codec: codec(output, settings)?,
         types: match output.types.unwrap_or(default_types) {
             TypeLayout::Real => Types::Real,
+            TypeLayout::Hive => Types::Hive,
             TypeLayout::Sqoop => {
                 Types::Sqoop { real_decimals: properties.is_true("sqoop.avro.logical_types.decimal.enable") }
             }
         },
         types_are_chosen: output.types.is_some(),
-        base_name,
+        prefix: format!("{base_name}-m-"),
         naming: Naming {
-            table: contents.table,
+            table: contents.table.clone(),
             class: output.class.class_name.clone(),
             package: output.class.package_name.clone(),
         },
-        identity: contents.identity,
+        identity: contents.identity.clone(),
+        partition_by: super::trimmed(&output.partition_by)
+            .into_iter()
+            .map(|name| PartitionKey { name, value: None })
+            .collect(),
+        ..FileTarget::new(directory, format(output, text, contents.spelling))
     })
 }
 
-pub fn write(source: Box<dyn Source>, target: PlannedTarget, parts: usize, job: &Job) -> Result<()> {
-    let Some(sink) = target.open(parts, job)? else {
-        log::info!("That run was this same append, so nothing is added again.");
-        return Ok(());
-    };
-    terminal::with_progress(job, source.estimated_rows(), || ladle_engine::run(source, sink, parts, job))
-}
-
-pub fn write_query(mut query: Query, target: &FileTarget, zone: &TimeZone, job: &Job) -> Result<()> {
-    query.run(job, true, |query| {
-        let target = target.clone().plan(query.schema(), || Ok(zone.clone()))?;
-        write(query.source()?, target, query.parts(), job)
-    })
-}
-
-fn format(output: &FileOutput, text: &TextOut, spelling: Spelling) -> FileFormat {
+fn format(output: &Output, text: &TextOut, spelling: Spelling) -> FileFormat {
     match output {
-        FileOutput { as_parquetfile: true, .. } => FileFormat::Parquet,
-        FileOutput { as_avrodatafile: true, .. } => FileFormat::Avro,
+        Output { as_parquetfile: true, .. } => FileFormat::Parquet,
+        Output { as_avrodatafile: true, .. } => FileFormat::Avro,
+        Output { as_orcfile: true, .. } => FileFormat::Orc,
         _ if !output.is_text() => FileFormat::Sequence,
         _ => FileFormat::Text(TextFormat {
             dialect: text.dialect(),
             nulls: text.nulls(),
             spelling,
             allow_ambiguous: output.allow_ambiguous_text,
-            hive_delimiters: output
-                .hive_delims_replacement
-                .clone()
-                .or(output.hive_drop_import_delims.then(String::new)),
+            hive: None,
         }),
     }
 }
 
-fn codec(output: &FileOutput, settings: &Settings) -> Result<Option<Codec>> {
+fn codec(output: &Output, settings: &Settings) -> Result<Option<Codec>> {
     const COMPRESS: [&str; 2] = ["mapreduce.output.fileoutputformat.compress", "mapred.output.compress"];
     const CODEC: [&str; 2] = ["mapreduce.output.fileoutputformat.compress.codec", "mapred.output.compression.codec"];
     let properties = &settings.properties;
     Ok(match output.compression_codec {
         Some(codec) => Some(codec),
-        None if output.as_parquetfile => None,
+        None if output.as_parquetfile || output.as_orcfile => None,
         None if output.compress => Some(if output.is_text() { Codec::Gzip } else { Codec::Deflate }),
         None if COMPRESS.iter().any(|key| properties.is_true(key)) => {
             let class = CODEC.iter().find_map(|key| properties.get(key)).unwrap_or("default".into());

@@ -1,7 +1,10 @@
 //! `export`: files into a table.
 
+use jiff::tz::TimeZone;
 use ladle_connectors::database::{Database, Destination, Load, LoadInput};
 use ladle_connectors::files::{Dataset, Wanted};
+use ladle_connectors::hive::HiveTable;
+use ladle_connectors::table::Table;
 use ladle_engine::{Job, Result, Source};
 
 use super::query::{self, Tables};
@@ -17,7 +20,6 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     super::announce();
     arguments.class.warn_of_jar();
     let database = arguments.connection.database(settings)?;
-    let directory = settings.locate(&arguments.export_dir)?;
     let name = arguments.table.as_ref().or(arguments.call.as_ref()).cloned().unwrap_or_default();
     let destination = if arguments.call.is_some() { Destination::Procedure } else { Destination::Table }(name.clone());
     let load = Load {
@@ -27,10 +29,24 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     };
     let (watch, job) = (terminal::Watch::start(), cancellable_job()?);
     let run = || {
-        let (rejects, dataset) = (
-            Rejects::allow(&arguments.writing, settings, &job)?,
-            Dataset::list(&directory, arguments.text.input(arguments.direct))?,
-        );
+        let (rejects, text) =
+            (Rejects::allow(&arguments.writing, settings, &job)?, arguments.text.input(arguments.direct));
+        let (origin, dataset, columns) = match arguments.hive.hcatalog_name()? {
+            Some(name) => {
+                let table = HiveTable::open(&arguments.hive.metastore(settings)?, &name, text, TimeZone::UTC)?;
+                let dataset = table.dataset(&table.fixing(&arguments.hive.partition_keys()?)?)?;
+                let columns = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
+                (format!("the Hive table {name}"), dataset, Some(columns))
+            }
+            None => {
+                let directory = settings.locate(arguments.export_dir.as_deref().unwrap_or_default())?;
+                (
+                    directory.to_string(),
+                    Dataset::list(&directory, text)?,
+                    arguments.source_schema.clone().map(|schema| schema.0),
+                )
+            }
+        };
         let zone = arguments.time_zone.clone().map_or_else(|| dataset.marked_zone(), |zone| Ok(Some(zone)))?;
         let load = Load { time_zone: zone.clone(), ..load };
         let only_shows = arguments.dry_run || arguments.engine.explain;
@@ -39,10 +55,7 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
         }
         if let Some(sql) = &arguments.transform {
             let settings = query::settings(&arguments.engine, arguments.num_mappers, zone, Some(&database))?;
-            let tables = Tables::in_flight(
-                Some(&name),
-                dataset.table(arguments.source_schema.clone().map(|schema| schema.0), settings.zone.clone())?,
-            );
+            let tables = Tables::in_flight(Some(&name), dataset.table(columns, settings.zone.clone())?);
             query::plan(sql, &tables, &settings, only_shows)?
                 .map_or(Ok(()), |query| table::write_query(query, &database, load, &rejects, &job))?;
         } else {
@@ -53,7 +66,7 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
                 &job,
                 LOGGER,
                 "Exported",
-                &format!("Exported {} rows from {directory} to {name} in {database}", job.rows()),
+                &format!("Exported {} rows from {origin} to {name} in {database}", job.rows()),
             );
         }
         Ok(())
@@ -72,6 +85,7 @@ fn load_files(
 ) -> Result<()> {
     let mut target = database.target(load)?;
     let wanted = Wanted { columns: target.columns(), has_all: false, zone: target.time_zone(), keeps_origin: true };
+    dataset.require_columns(&wanted)?;
     let (mut source, parts) = (dataset.source(wanted.clone()), dataset.useful_parts(parts)?);
     let input = LoadInput {
         parts,

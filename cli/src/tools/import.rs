@@ -1,11 +1,12 @@
 //! `import`: a database source into a directory of files.
 
 use ladle_connectors::database::{Database, DatabaseSource, ReadOptions, Rows, Selection};
-use ladle_connectors::files::{FileTarget, PlannedTarget};
+use ladle_connectors::target::Planned;
 use ladle_connectors::values::Spelling;
 use ladle_engine::{Error, Result};
 
-use super::directory::{self, Contents};
+use super::deliver;
+use super::destination::{Contents, Destination};
 use super::query::{self, Tables};
 use crate::arguments::{Import, Reader};
 use crate::settings::Settings;
@@ -33,8 +34,8 @@ pub fn import(arguments: &Import, settings: &Settings) -> Result<()> {
     super::announce();
     let (selection, read) = (selection(arguments)?, read_options(arguments, settings)?);
     let database = arguments.connection.database(settings)?;
-    let target = target(arguments, settings, &database)?;
-    let (uri, parts, job) = (target.directory.to_string(), arguments.num_mappers, cancellable_job()?);
+    let destination = destination(arguments, settings, &database)?;
+    let (target, parts, job) = (destination.target(), arguments.num_mappers, cancellable_job()?);
     let (watch, only_shows) = (terminal::Watch::start(), arguments.dry_run || arguments.engine.explain);
     let begin = || match &arguments.table {
         Some(table) => log::info!(target: LOGGER, "Beginning import of {table}"),
@@ -46,17 +47,21 @@ pub fn import(arguments: &Import, settings: &Settings) -> Result<()> {
             let tables = Tables::in_flight(arguments.table.as_ref(), database.table(selection, read, &job)?);
             let Some(query) = query::plan(sql, &tables, &settings, only_shows)? else { return Ok(()) };
             begin();
-            directory::write_query(query, &target, &settings.zone, &job)?;
+            deliver::write_query(query, target, &arguments.output, &settings.zone, &job)?;
         } else {
             let mut source = database.source(&selection, &read, &job)?;
-            let target = target.plan(source.schema(), || source.time_zone())?;
+            let target = target.plan(source.schema(), &mut || source.time_zone())?;
             if only_shows {
-                return show_plan(source.as_mut(), &target, &uri, parts);
+                return show_plan(source.as_mut(), target.as_ref(), parts);
             }
             begin();
-            directory::write(source, target, parts, &job)?;
+            deliver::write(source, target, &arguments.output, parts, &job)?;
         }
-        watch.summarize(&job, LOGGER, "Retrieved", &format!("Imported {} rows to {uri}", job.rows()));
+        if arguments.output.hive.hive_import {
+            log::info!(target: "hive.HiveImport", "Loading uploaded data into Hive");
+            log::info!(target: "hive.HiveImport", "Hive import complete.");
+        }
+        watch.summarize(&job, LOGGER, "Retrieved", &format!("Imported {} rows to {target}", job.rows()));
         Ok(())
     };
     run().map_err(|error| terminal::cause_of(error, &job))
@@ -83,10 +88,14 @@ fn selection(arguments: &Import) -> Result<Selection> {
     })
 }
 
+fn is_plain_text(arguments: &Import) -> bool {
+    arguments.output.is_text() && !arguments.output.is_hive()
+}
+
 /// Sqoop runs mysqldump only for a whole table as text, and otherwise spells values as without `--direct`.
 fn spelling(arguments: &Import) -> Spelling {
     let is_dump =
-        arguments.direct && arguments.query.is_none() && arguments.columns.is_none() && arguments.output.is_text();
+        arguments.direct && arguments.query.is_none() && arguments.columns.is_none() && is_plain_text(arguments);
     if is_dump { Spelling::MySql } else { Spelling::Java }
 }
 
@@ -110,17 +119,12 @@ fn read_options(arguments: &Import, settings: &Settings) -> Result<ReadOptions> 
         through_connectorx: arguments.reader == Reader::Connectorx,
         consistency: arguments.snapshot.consistency(&arguments.connection),
         mappings: arguments.map_column_java.clone(),
-        spelling: arguments.output.is_text().then(|| spelling(arguments)),
+        spelling: is_plain_text(arguments).then(|| spelling(arguments)),
         time_zone: arguments.time_zone.clone().or(dumps_in_utc.then_some(jiff::tz::TimeZone::UTC)),
     })
 }
 
-fn target(arguments: &Import, settings: &Settings, database: &Database) -> Result<FileTarget> {
-    let directory = match (&arguments.output.target_dir, &arguments.table) {
-        (Some(path), _) => settings.locate(path)?,
-        (None, Some(table)) => settings.locate(arguments.warehouse_dir.as_deref().unwrap_or("."))?.join_table(table),
-        (None, None) => return Err(Error::usage("--query needs --target-dir")),
-    };
+fn destination(arguments: &Import, settings: &Settings, database: &Database) -> Result<Destination> {
     let source = (
         &arguments.table,
         &arguments.query,
@@ -130,18 +134,20 @@ fn target(arguments: &Import, settings: &Settings, database: &Database) -> Resul
         &arguments.transform,
     );
     let contents = Contents {
-        directory,
+        database: Some(database),
+        warehouse: arguments.warehouse_dir.as_deref(),
         table: arguments.table.clone(),
         spelling: spelling(arguments),
         identity: format!("{database} {source:?}"),
     };
-    directory::target(&arguments.output, &arguments.text, contents, settings)
+    Destination::of(&arguments.output, &arguments.text, &contents, settings)?
+        .ok_or_else(|| Error::usage("--query needs --target-dir"))
 }
 
-fn show_plan(source: &mut dyn DatabaseSource, target: &PlannedTarget, directory: &str, parts: usize) -> Result<()> {
-    let mut lines = terminal::column_lines(&source.schema(), target.schema());
+fn show_plan(source: &mut dyn DatabaseSource, target: &dyn Planned, parts: usize) -> Result<()> {
+    let mut lines = terminal::column_lines(&source.schema(), &target.schema());
     lines.extend(source.estimated_rows().map(|rows| format!("Rows: about {rows}")));
     lines.extend(terminal::step_lines("Splits", source.explain(parts)?));
-    lines.push(format!("Target: {directory}, as up to {parts} files named like {}", target.file_name(0)));
+    lines.push(format!("Target: {}", target.describe(parts)));
     print_lines(lines)
 }

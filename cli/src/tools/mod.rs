@@ -1,5 +1,8 @@
 //! Each tool turns its arguments into a checked job, runs it and reports.
 
+mod create_hive_table;
+mod deliver;
+mod destination;
 mod directory;
 mod eval;
 mod export;
@@ -11,6 +14,7 @@ mod table;
 use ladle_connectors::database::Database;
 use ladle_engine::{Job, Result};
 
+pub use create_hive_table::create_hive_table;
 pub use eval::eval;
 pub use export::export;
 pub use import::import;

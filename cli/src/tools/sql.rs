@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use ladle_connectors::database::{Database, Destination, ReadOptions, Selection};
+use ladle_connectors::database::{self, Database, ReadOptions, Selection};
 use ladle_connectors::files::Dataset;
+use ladle_connectors::hive::{HiveTable, TableName};
 use ladle_connectors::table::Table;
 use ladle_connectors::values::Spelling;
 use ladle_engine::{Error, Job, Result};
 
-use super::directory::{self, Contents};
+use super::deliver;
+use super::destination::{Contents, Destination};
 use super::query::{self, Tables};
 use super::table::{self, Rejects};
 use crate::arguments::Sql;
@@ -41,19 +43,20 @@ pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
         let Some(mut query) = query::plan(&text, &tables, &sql_settings, arguments.engine.explain)? else {
             return Ok(());
         };
-        let written_to = match (&arguments.output.target_dir, arguments.target_table.as_ref().zip(database.as_ref())) {
-            (Some(path), _) => {
-                let identity =
-                    format!("{:?} {text} {:?}", database.as_ref().map(Database::to_string), arguments.source);
-                let contents =
-                    Contents { directory: settings.locate(path)?, table: None, spelling: Spelling::Java, identity };
-                let target = directory::target(&arguments.output, &arguments.text.output, contents, settings)?;
-                directory::write_query(query, &target, &sql_settings.zone, &job)?;
-                rejects.publish(&[], &job).map(|()| target.directory.to_string())?
+        let identity = format!("{:?} {text} {:?}", database.as_ref().map(Database::to_string), arguments.source);
+        let contents = Contents { table: None, database: None, warehouse: None, spelling: Spelling::Java, identity };
+        let destination = Destination::of(&arguments.output, &arguments.text.output, &contents, settings)?;
+        let written_to = match (destination, arguments.target_table.as_ref().zip(database.as_ref())) {
+            (Some(destination), _) => {
+                deliver::write_query(query, destination.target(), &arguments.output, &sql_settings.zone, &job)?;
+                rejects.publish(&[], &job).map(|()| destination.target().to_string())?
             }
             (None, Some((name, database))) => {
-                let load =
-                    table::load(&arguments.writing, Destination::Table(name.clone()), Some(sql_settings.zone.clone()));
+                let load = table::load(
+                    &arguments.writing,
+                    database::Destination::Table(name.clone()),
+                    Some(sql_settings.zone.clone()),
+                );
                 table::write_query(query, database, load, &rejects, &job).map(|()| format!("{name} in {database}"))?
             }
             (None, None) => {
@@ -92,17 +95,21 @@ fn named_source(
         .split_once('=')
         .filter(|(name, _)| !name.contains([':', '/']))
         .ok_or_else(|| Error::usage("--source is written NAME=URI"))?;
+    let zone = read.time_zone.clone().unwrap_or(jiff::tz::TimeZone::UTC);
     let table = if ["jdbc:", "mysql:", "mariadb:", "sqlite:"].iter().any(|scheme| uri.starts_with(scheme)) {
         let (url, table) = uri.rsplit_once('#').unwrap_or((uri, name));
         // A URL with a login of its own does not get that of the flags.
         let has_login = url.contains('@') || url.contains("user=");
         Database::parse(url, if has_login { &[] } else { login })
             .and_then(|database| database.table(Selection::table(table), read.clone(), job))
+    } else if let Some(table) = uri.strip_prefix("hive://") {
+        let (metastore, text) = (arguments.output.hive.access.metastore(settings)?, arguments.text.input_only());
+        HiveTable::open(&metastore, &TableName::new(None, table)?, text, zone).map(|table| Arc::new(table) as _)
     } else {
         let declared = arguments.source_schema.iter().find_map(|schema| schema.strip_prefix(name)?.strip_prefix('='));
         let declared = declared.map(|columns| literals::columns(columns).map_err(Error::usage)).transpose();
         let dataset = settings.locate(uri).and_then(|location| Dataset::list(&location, arguments.text.input_only()));
-        dataset.and_then(|dataset| dataset.table(declared?, read.time_zone.clone().unwrap_or(jiff::tz::TimeZone::UTC)))
+        dataset.and_then(|dataset| dataset.table(declared?, zone))
     };
     Ok((name.to_owned(), table.map_err(|error| error.context(format!("--source {name}")))?))
 }

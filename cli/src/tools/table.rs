@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 use ladle_connectors::database::{Database, Destination, Load, LoadInput, Staging, Update};
-use ladle_connectors::files::publish_rejects;
+use ladle_connectors::files::{Marker, publish_rejects};
 use ladle_connectors::storage::Location;
 use ladle_connectors::values::convert::find_column;
 use ladle_engine::{Error, Job, Result};
@@ -41,7 +41,7 @@ impl Rejects {
         writing.reject_dir.as_deref().map(|path| settings.locate(path)).transpose().map(Self)
     }
 
-    pub fn publish(&self, markers: &[&str], job: &Job) -> Result<()> {
+    pub fn publish(&self, markers: &[Marker], job: &Job) -> Result<()> {
         let Some(directory) = self.0.as_ref().filter(|_| !job.rejects().is_empty()) else { return Ok(()) };
         publish_rejects(directory, markers, job)?;
         log::warn!("{} bad record(s) were set aside in {directory}, with their reasons.", job.rejects().len());

@@ -4,7 +4,7 @@ use arrow_schema::Field;
 use jiff::tz::TimeZone;
 use ladle_engine::{Result, catch_panic};
 
-use crate::formats::{TypedFile, Window, avro, damaged, orc, parquet, sequence};
+use crate::formats::{TypedFile, Window, avro, damaged, hive_layout, orc, parquet, sequence};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Kind {
@@ -57,6 +57,7 @@ impl Kind {
         };
         // The formats' libraries panic on some damaged files.
         Ok(catch_panic(open).map_err(damaged)??.map(|mut file| {
+            file.schema = hive_layout::restore(file.schema);
             let mut batches = file.batches;
             file.batches = Box::new(std::iter::from_fn(move || {
                 catch_panic(|| batches.next()).unwrap_or_else(|cause| Some(Err(damaged(cause))))

@@ -5,9 +5,13 @@ use jiff::tz::TimeZone;
 use ladle_engine::{Error, Remedy, Result};
 
 use super::detect::Kind;
-use super::listing::is_hidden;
-use crate::formats::Window;
+use super::listing::{DataFile, first_file};
+use super::reading::open_text;
+use super::text_input::TextInput;
+use crate::formats::hive_layout::WALL_TIMES_KEY;
 use crate::formats::sqoop_types::DOC_PREFIX;
+use crate::formats::text::TextBlocks;
+use crate::formats::{BATCH_BYTES, Window};
 use crate::storage::{Entry, HIDDEN_FOLDER, Location, SUCCESS};
 
 /// Refuses to replace someone's own files on the strength of a missing Hadoop configuration.
@@ -16,7 +20,7 @@ pub fn require_earlier_import(directory: &Location, entries: &[Entry], base_name
     let is_marked = has(SUCCESS) || has(".metadata") || has(HIDDEN_FOLDER);
     let is_ours = |entry: &Entry| match entry.name.as_str() {
         SUCCESS | HIDDEN_FOLDER | ".metadata" | ".signals" => true,
-        _ if entry.is_directory => false,
+        name if entry.is_directory => name.contains('='),
         name if has(".metadata") && name.ends_with(".parquet") => true,
         name => {
             [base_name, "part-m-", "part-r-", "_ladle_"].iter().any(|start| name.starts_with(start))
@@ -33,20 +37,21 @@ pub fn require_earlier_import(directory: &Location, entries: &[Entry], base_name
 
 /// The first data file of a directory, standing for all.
 pub struct Sample {
-    file: Location,
-    kind: Kind,
+    pub file: DataFile,
+    pub kind: Kind,
     /// Where the file states its columns.
     pub schema: Option<SchemaRef>,
     pub has_sqoop_types: bool,
+    pub has_hive_types: bool,
 }
 
 impl Sample {
-    pub fn take(directory: &Location, entries: &[Entry]) -> Result<Option<Self>> {
-        let first = entries.iter().find(|entry| !entry.is_directory && entry.length > 0 && !is_hidden(&entry.name));
-        let Some(file) = first.map(|entry| directory.join(&entry.name)) else { return Ok(None) };
-        let window = Window::new(file.open()?);
-        let kind = Kind::of(&window, file.name())?;
-        let typed = kind.open(window, &|_| true, Some(&[]), &TimeZone::UTC).map_err(|error| error.context(&file))?;
+    pub fn take(directory: &Location) -> Result<Option<Self>> {
+        let Some(file) = first_file(directory, &[])? else { return Ok(None) };
+        let window = Window::new(file.location.open()?);
+        let kind = Kind::of(&window, &file.entry.name)?;
+        let typed =
+            kind.open(window, &|_| true, Some(&[]), &TimeZone::UTC).map_err(|error| error.context(&file.location))?;
         let schema = typed.map(|typed| typed.schema).filter(|schema| !schema.fields().is_empty());
         let has_sqoop_types = match &schema {
             Some(schema) => {
@@ -54,24 +59,37 @@ impl Sample {
             }
             None => kind == Kind::SequenceFile,
         };
-        Ok(Some(Self { file, kind, schema, has_sqoop_types }))
+        let has_hive_types = schema.as_ref().is_some_and(|schema| schema.metadata().contains_key(WALL_TIMES_KEY));
+        Ok(Some(Self { file, kind, schema, has_sqoop_types, has_hive_types }))
+    }
+
+    /// How many fields its first record of text has.
+    pub fn count_fields(&self, text: &TextInput) -> Result<Option<usize>> {
+        let (file, dialect) = (&self.file, text.for_file(&self.file).syntax(&self.file)?.dialect);
+        let input = open_text(Window::new(file.location.open()?), file)?;
+        let block = TextBlocks::new(input, &dialect, BATCH_BYTES / 16, text.most_record_bytes).next_block()?;
+        Ok(block.and_then(|mut block| block.first_record(&dialect, false)).map(|(_, fields)| fields.len()))
     }
 
     /// Files of another format or with other types would break the directory's readers.
-    pub fn require_same(&self, kind: Kind, schema: &Schema) -> Result<()> {
+    pub fn require_same(&self, kind: Kind, schema: &Schema, keys: &[&str]) -> Result<()> {
         let differs = |field: &std::sync::Arc<Field>| {
             let (old, new) = (self.schema.as_ref()?.field_with_name(field.name()).ok()?.data_type(), field.data_type());
             (canonical(old, kind) != canonical(new, kind))
                 .then(|| format!("has column {} as {old}, not {new}", field.name()))
         };
+        let own_keys: Vec<&str> = self.file.partition.iter().map(|(key, _)| key.as_str()).collect();
         let clash = match kind {
+            _ if own_keys != keys => {
+                Some(format!("is partitioned by [{}], not by [{}]", own_keys.join(", "), keys.join(", ")))
+            }
             _ if kind != self.kind => Some(format!("is in another format, {}", self.kind)),
             // Each of ladle's lists its own columns, and Sqoop's list none.
             Kind::SequenceFile => None,
             _ => schema.fields().iter().find_map(differs),
         };
         clash.map_or(Ok(()), |clash| {
-            Err(Error::usage(format!("cannot append: {} {clash}; import to a new directory", self.file)))
+            Err(Error::usage(format!("cannot append: {} {clash}; import to a new directory", self.file.location)))
         })
     }
 }

@@ -1,17 +1,13 @@
 //! The data files that a path stands for: a file, a directory with its `key=value` subdirectories, or a glob.
 
+use std::sync::Arc;
+
 use ladle_engine::{Error, Result};
 
-use crate::formats::text::{QUOTED_MARKER, UTC_MARKER};
-use crate::storage::{Entry, Location, SUCCESS, has_unfinished_commit};
-
-/// Hive's directory for the rows whose key is NULL.
-const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-
-/// Hadoop's readers skip these.
-pub fn is_hidden(name: &str) -> bool {
-    name.starts_with(['_', '.']) && !name.contains('=')
-}
+use super::markers::Marker;
+use super::partitions::key_and_value;
+use super::text_input::TextInput;
+use crate::storage::{Entry, HIDDEN_FOLDER, Location, SUCCESS, has_unfinished_commit, is_hidden};
 
 #[derive(Clone)]
 pub struct DataFile {
@@ -19,10 +15,9 @@ pub struct DataFile {
     pub entry: Entry,
     /// The keys and values of the directories above it.
     pub partition: Vec<(String, Option<String>)>,
-    /// Whether ladle's marker says that its text has RFC 4180 quotes.
-    pub is_quoted: bool,
-    /// Whether ladle's marker says that its instants are in UTC.
-    pub is_utc: bool,
+    pub markers: Vec<Marker>,
+    /// How its text is written, by the table that it belongs to.
+    pub declared: Option<Arc<TextInput>>,
     /// Whether a job wrote it, and not an editor.
     pub is_job_output: bool,
     /// Whether a first line that lists the columns is to be taken for a header that was not announced.
@@ -62,30 +57,57 @@ pub fn data_file(
     siblings: &[Entry],
     partition: &[(String, Option<String>)],
 ) -> DataFile {
-    let has = |name: &str| siblings.binary_search_by(|sibling| sibling.name.as_str().cmp(name)).is_ok();
+    let markers = Marker::among(siblings);
+    let is_job_output = siblings.binary_search_by(|sibling| sibling.name.as_str().cmp(SUCCESS)).is_ok()
+        || markers.contains(&Marker::Hive)
+        || (!partition.is_empty() && entry.name.contains("-m-"));
     let (location, partition) = (directory.join(&entry.name), partition.to_vec());
-    DataFile {
-        location,
-        entry,
-        partition,
-        is_quoted: has(QUOTED_MARKER),
-        is_utc: has(UTC_MARKER),
-        is_job_output: has(SUCCESS),
-        may_have_header: !has(SUCCESS),
-    }
+    DataFile { location, entry, partition, markers, declared: None, is_job_output, may_have_header: !is_job_output }
 }
 
-fn descend(directory: &Location, partition: &[(String, Option<String>)], files: &mut Vec<DataFile>) -> Result<()> {
+/// The first data file in a directory or its `key=value` subdirectories.
+pub fn first_file(directory: &Location, partition: &[(String, Option<String>)]) -> Result<Option<DataFile>> {
     let entries = directory.list()?;
-    if entries.iter().any(|entry| entry.name == crate::storage::HIDDEN_FOLDER) && has_unfinished_commit(directory)? {
+    if let Some(entry) = entries.iter().find(|entry| entry.is_data()) {
+        return Ok(Some(data_file(directory, entry.clone(), &entries, partition)));
+    }
+    let below = entries.iter().filter(|entry| entry.is_directory).filter_map(|entry| {
+        first_file(&directory.join(&entry.name), &[partition, &[key_and_value(&entry.name)?]].concat()).transpose()
+    });
+    below.into_iter().next().transpose()
+}
+
+pub fn require_no_commit(directory: &Location) -> Result<()> {
+    if has_unfinished_commit(directory)? {
         return Err(Error::storage(format!(
             "an import into {directory} is committing, or was interrupted while it did; run it again first"
         )));
     }
-    if let Some(marker) = entries
-        .iter()
-        .find(|entry| entry.name.starts_with("_ladle_") && ![QUOTED_MARKER, UTC_MARKER].contains(&entry.name.as_str()))
-    {
+    Ok(())
+}
+
+/// The files of one of a table's directories, with those in any subdirectories.
+pub fn table_files(directory: &Location, partition: &[(String, Option<String>)]) -> Result<Vec<DataFile>> {
+    let (entries, mut files) = (directory.list()?, Vec::new());
+    for entry in entries.iter().filter(|entry| !is_hidden(&entry.name)) {
+        if entry.is_directory {
+            files.extend(table_files(&directory.join(&entry.name), partition)?);
+        } else if entry.is_data() {
+            let file = data_file(directory, entry.clone(), &entries, partition);
+            files.push(DataFile { is_job_output: true, may_have_header: false, ..file });
+        }
+    }
+    Ok(files)
+}
+
+fn descend(directory: &Location, partition: &[(String, Option<String>)], files: &mut Vec<DataFile>) -> Result<()> {
+    let entries = directory.list()?;
+    if entries.iter().any(|entry| entry.name == HIDDEN_FOLDER) {
+        require_no_commit(directory)?;
+    }
+    let known = Marker::among(&entries);
+    let is_unknown = |name: &str| name.starts_with("_ladle_") && known.iter().all(|marker| marker.name() != name);
+    if let Some(marker) = entries.iter().find(|entry| is_unknown(&entry.name)) {
         return Err(Error::usage(format!(
             "{directory} has the marker {}, of a newer ladle; use that version",
             marker.name
@@ -104,12 +126,6 @@ fn descend(directory: &Location, partition: &[(String, Option<String>)], files: 
         }
     }
     Ok(())
-}
-
-fn key_and_value(name: &str) -> Option<(String, Option<String>)> {
-    let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let (key, value) = name.split_once('=')?;
-    Some((decoded(key), (value != DEFAULT_PARTITION).then(|| decoded(value))))
 }
 
 /// What exists at the path, or else what matches it as a glob of Hadoop's, with `*`, `?`, `[a-z]` and `{a,b}`.

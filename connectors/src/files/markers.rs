@@ -1,18 +1,52 @@
-//! The markers of a text directory. Each speaks for every part file, so an append must not make one untrue.
+//! The empty files that say how a directory's text is written. Each speaks for every part file, so an append must not
+//! make one untrue.
 
 use jiff::tz::{Offset, TimeZone};
 use ladle_engine::{Error, Remedy, Result};
+use strum::IntoEnumIterator;
 
-use super::listing::{DataFile, data_file, is_hidden};
+use super::listing::{DataFile, data_file};
 use super::reading::open_text;
 use crate::formats::Window;
-use crate::formats::text::{Dialect, QUOTED_MARKER, TextBlocks, TextFormat, UTC_MARKER};
+use crate::formats::text::{Dialect, TextBlocks, TextFormat};
 use crate::storage::{Entry, Location};
 use crate::values::Spelling;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
+pub enum Marker {
+    /// Values are in double quotes, as in RFC 4180.
+    #[strum(serialize = "_ladle_quoted_v1")]
+    Quoted,
+    /// Instants are in UTC, whatever the server's zone.
+    #[strum(serialize = "_ladle_utc_v1")]
+    Utc,
+    /// The files are a Hive table's. Their text has `\001` between fields unless the user says otherwise, and Base64.
+    #[strum(serialize = "_ladle_hive_v1")]
+    Hive,
+    /// NULL is `\N`.
+    #[strum(serialize = "_ladle_hive_null_v1")]
+    HiveNull,
+    /// Values are escaped with a backslash.
+    #[strum(serialize = "_ladle_escaped_v1")]
+    Escaped,
+}
+
+impl Marker {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// `entries` are in name order.
+    pub(super) fn among(entries: &[Entry]) -> Vec<Self> {
+        Self::iter()
+            .filter(|marker| entries.binary_search_by(|entry| entry.name.as_str().cmp(marker.name())).is_ok())
+            .collect()
+    }
+}
+
 #[derive(Default)]
 pub struct TextMarkers {
-    is_utc: bool,
+    markers: Vec<Marker>,
     /// Earlier files, which a new quoting marker would speak for too.
     unquoted_files: Vec<DataFile>,
 }
@@ -20,25 +54,31 @@ pub struct TextMarkers {
 impl TextMarkers {
     /// `earlier` is what stays in the directory, and `zone` is that of the new rows' instants, if they have any.
     pub fn plan(directory: &Location, earlier: &[Entry], text: &TextFormat, zone: Option<&TimeZone>) -> Result<Self> {
-        let has = |marker: &str| earlier.iter().any(|entry| entry.name == marker);
+        let present = Marker::among(earlier);
         let refusal = |why: &str| Error::usage(format!("cannot append: the text in {directory} {why}"));
         let is_utc = |zone: &TimeZone| zone.to_fixed_offset().is_ok_and(|offset| offset == Offset::UTC);
-        if has(UTC_MARKER) && zone.is_some_and(|zone| !is_utc(zone)) {
+        if present.contains(&Marker::Utc) && zone.is_some_and(|zone| !is_utc(zone)) {
             return Err(refusal("has its instants in UTC").with_remedy(Remedy::WriteUtc));
         }
-        if has(QUOTED_MARKER) && text.dialect.is_some() && !text.allow_ambiguous {
+        if present.contains(&Marker::Quoted) && text.dialect.is_some() && !text.allow_ambiguous {
             return Err(refusal("has quoted values; give no delimiter flags, or import to a new directory"));
         }
-        let files = earlier.iter().filter(|entry| !entry.is_directory && entry.length > 0 && !is_hidden(&entry.name));
+        let files = earlier.iter().filter(|entry| entry.is_data());
         let files: Vec<_> = files.map(|entry| data_file(directory, entry.clone(), earlier, &[])).collect();
-        Ok(Self {
-            is_utc: text.spelling == Spelling::MySql && zone.is_some_and(is_utc) && files.is_empty(),
-            unquoted_files: if has(QUOTED_MARKER) { Vec::new() } else { files },
-        })
+        let hive = text.hive.as_ref().zip(text.dialect.as_ref());
+        let applies = |marker: &Marker| match marker {
+            Marker::Quoted => false,
+            Marker::Utc => text.spelling == Spelling::MySql && zone.is_some_and(is_utc) && files.is_empty(),
+            Marker::Hive => hive.is_some(),
+            Marker::HiveNull => hive.is_some_and(|(hive, _)| hive.null == "\\N"),
+            Marker::Escaped => hive.is_some_and(|(_, dialect)| dialect.escape == Some('\\')),
+        };
+        let markers = Marker::iter().filter(applies).collect();
+        Ok(Self { markers, unquoted_files: if present.contains(&Marker::Quoted) { Vec::new() } else { files } })
     }
 
     /// The markers to publish. The first append that quotes a value reads the earlier files for that.
-    pub fn names(&self, has_quoted: bool) -> Result<Vec<&'static str>> {
+    pub fn finish(self, has_quoted: bool) -> Result<Vec<Marker>> {
         for file in self.unquoted_files.iter().filter(|_| has_quoted) {
             if has_leading_quote(file).map_err(|error| error.context(&file.location))? {
                 let message = format!(
@@ -49,7 +89,7 @@ impl TextMarkers {
                 return Err(Error::data(message).with_remedy(Remedy::AllowAmbiguousText));
             }
         }
-        Ok(has_quoted.then_some(QUOTED_MARKER).into_iter().chain(self.is_utc.then_some(UTC_MARKER)).collect())
+        Ok(has_quoted.then_some(Marker::Quoted).into_iter().chain(self.markers).collect())
     }
 }
 

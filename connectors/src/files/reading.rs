@@ -9,14 +9,15 @@ use ladle_engine::{Error, Remedy, Result, SqlType, Tally, quoted, with_origin};
 
 use super::detect::Kind;
 use super::listing::DataFile;
-use super::source::{TextInput, Wanted};
-use crate::formats::foreign_types::{from_epoch, narrow, narrowed_field};
+use super::source::Wanted;
+use super::text_input::TextInput;
+use crate::formats::foreign_types::{adapt, narrow, narrowed_field};
 use crate::formats::sqoop_types::{avro_name, java_name};
 use crate::formats::text::{Dialect, Syntax, TextBlock, TextBlocks};
 use crate::formats::{Codec, TypedFile, Window, damaged};
 use crate::values::build::{Faults, as_bytes};
-use crate::values::convert::{convert, find_column};
-use crate::values::parse::{Parser, unhex};
+use crate::values::convert::find_column;
+use crate::values::parse::{Parser, unbase64, unhex};
 
 pub type Piece = Box<dyn FnOnce() -> Result<RecordBatch> + Send>;
 
@@ -26,6 +27,8 @@ pub struct Reading {
     /// Of the columns that are kept.
     pub schema: SchemaRef,
     pub text: TextInput,
+    /// The columns that the files were written with, if that is known.
+    pub columns: Option<Vec<String>>,
     pub parser: Parser,
     pub block_bytes: usize,
 }
@@ -47,8 +50,9 @@ impl Reading {
             |field: &&Field| find_column(file.partition.iter().map(|(key, _)| key.as_str()), field.name()).is_none();
         let stored: Vec<Field> =
             self.wanted.columns.iter().map(|(field, _)| field).filter(in_directory).cloned().collect();
-        let is_wanted =
-            |name: &str| self.schema.fields().iter().any(|field| position(field, [name].into_iter()).is_some());
+        let is_wanted = |name: &str| {
+            self.schema.fields().iter().any(|field| position(field, [self.real_name(name)].into_iter()).is_some())
+        };
         let outcome = Kind::of(&window, &file.entry.name).and_then(|kind| {
             match kind.open(window.clone(), &is_wanted, Some(&stored), &self.parser.zone)? {
                 Some(typed) => self.read_typed(typed, file, &mut take),
@@ -59,10 +63,24 @@ impl Reading {
         failure.map_or(outcome.map_err(|error| error.context(uri)), Err)
     }
 
+    /// Hive before 2 numbers the columns of its ORC files.
+    fn real_name<'a>(&'a self, name: &'a str) -> &'a str {
+        let numbered = || {
+            self.columns
+                .as_ref()
+                .filter(|names| names.iter().all(|own| own != name))?
+                .get(name.strip_prefix("_col")?.parse::<usize>().ok()?)
+        };
+        numbered().map_or(name, String::as_str)
+    }
+
     /// A directory's key wins over a field of the same name, as in Hive.
     fn places<'a>(&self, file: &DataFile, names: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<Place>> {
         let place = |field: &Arc<Field>| match position(field, file.partition.iter().map(|(key, _)| key.as_str())) {
             Some(key) => Ok(Place::Directory(file.partition[key].1.clone())),
+            None if self.columns.is_some() => {
+                Ok(position(field, names.clone()).map_or(Place::Directory(None), Place::Field))
+            }
             None => position(field, names.clone()).map(Place::Field).ok_or_else(|| {
                 Error::usage(format!("the file has no column {}", field.name())).with_remedy(Remedy::ListColumns)
             }),
@@ -76,18 +94,19 @@ impl Reading {
         file: &DataFile,
         take: &mut dyn FnMut(Piece) -> Result<()>,
     ) -> Result<()> {
-        let places = Arc::new(self.places(file, typed.schema.fields().iter().map(|field| field.name().as_str()))?);
+        let places =
+            Arc::new(self.places(file, typed.schema.fields().iter().map(|field| self.real_name(field.name())))?);
         let (place, calendar, mut first) = (format!("{}, row", file.location), typed.calendar, 1);
         for batch in typed.batches {
             let batch = batch.map_err(|error| error.locate(|row| format!("row {}", first + row as i64)))?;
             let numbers = Int64Array::from_iter_values(first..first + batch.num_rows() as i64);
             first += batch.num_rows() as i64;
-            let (reading, places, place) = (self.clone(), places.clone(), place.clone());
+            let (reading, places, place, schema) = (self.clone(), places.clone(), place.clone(), typed.schema.clone());
             take(Box::new(move || {
                 let records =
                     reading.parser.job.allows_rejects().then(|| Arc::new(StructArray::from(batch.clone())) as ArrayRef);
                 reading.assemble(&places, &place, numbers, records, Faults::for_fixed_target(), |index, to, faults| {
-                    let (array, own) = (batch.column(index), batch.schema_ref().field(index));
+                    let (array, own) = (batch.column(index), schema.field(index));
                     let nested = || {
                         Error::usage(format!(
                             "column {} has the nested type {}, which ladle does not read",
@@ -104,11 +123,7 @@ impl Reading {
     }
 
     fn adapt(&self, array: &ArrayRef, from: &Field, to: &Field, faults: &mut Faults) -> Result<ArrayRef> {
-        let sql_type = SqlType::of(to);
-        if *from.data_type() == DataType::Int64 && (sql_type.has_date() || sql_type.is_time()) {
-            return from_epoch(array, 1000, to, &self.parser.zone, faults);
-        }
-        for (row, cell) in as_bytes(array).filter(|_| sql_type == SqlType::Blob).iter().flatten().enumerate() {
+        for (row, cell) in as_bytes(array).filter(|_| SqlType::of(to) == SqlType::Blob).iter().flatten().enumerate() {
             if let Some(reference) = cell.filter(|cell| cell.starts_with(b"externalLob(lf,_lob/")) {
                 faults.add(
                     to,
@@ -118,7 +133,7 @@ impl Reading {
                 );
             }
         }
-        convert(array, from, to, &self.parser, faults)
+        adapt(array, from, to, &self.parser, faults)
     }
 
     fn read_text(
@@ -127,13 +142,18 @@ impl Reading {
         file: &DataFile,
         take: &mut dyn FnMut(Piece) -> Result<()>,
     ) -> Result<()> {
-        let (syntax, input) = (self.text.syntax(file)?, open_text(window, file)?);
+        let text = self.text.for_file(file);
+        let (syntax, input) = (text.syntax(file)?, open_text(window, file)?);
         let mut blocks = TextBlocks::new(input, &syntax.dialect, self.block_bytes, self.text.most_record_bytes);
         let (place, mut layout) = (format!("{}, line", file.location), None);
+        let mut to_skip = text.skipped_lines;
         while let Some(mut block) = blocks.next_block()? {
+            while to_skip > 0 && block.first_record(&syntax.dialect, true).is_some() {
+                to_skip -= 1;
+            }
             let layout = match &layout {
                 Some(layout) => layout,
-                None => match self.text_layout(&mut block, &syntax.dialect, file)? {
+                None => match self.text_layout(&mut block, &text, &syntax.dialect, file)? {
                     Some(found) => &*layout.insert(Arc::new(found)),
                     None => continue,
                 },
@@ -145,7 +165,13 @@ impl Reading {
     }
 
     /// Decides by the first record what the fields are. `None` if a header is yet to come.
-    fn text_layout(&self, block: &mut TextBlock, dialect: &Dialect, file: &DataFile) -> Result<Option<TextLayout>> {
+    fn text_layout(
+        &self,
+        block: &mut TextBlock,
+        text: &TextInput,
+        dialect: &Dialect,
+        file: &DataFile,
+    ) -> Result<Option<TextLayout>> {
         let first = block.first_record(dialect, self.text.has_header);
         let (line, texts) = first.clone().unwrap_or_default();
         let texts: Vec<String> = texts.iter().map(|text| String::from_utf8_lossy(text).trim().to_owned()).collect();
@@ -155,6 +181,11 @@ impl Reading {
                 .places(file, texts.iter().map(String::as_str))
                 .and_then(|places| require_unambiguous(&texts, places));
             (texts.clone(), places.map_err(|error| explain_header(error, line, &texts, dialect))?)
+        } else if let Some(mut names) = self.columns.clone() {
+            if text.is_hives && first.is_some() {
+                names.truncate(texts.len());
+            }
+            (names.clone(), self.places(file, names.iter().map(String::as_str))?)
         } else {
             let in_directory =
                 |name: &str| find_column(file.partition.iter().map(|(key, _)| key.as_str()), name).is_some();
@@ -178,10 +209,10 @@ impl Reading {
         let mut nulls = vec![Vec::new(); names.len().max(1)];
         for (place, field) in places.iter().zip(self.schema.fields()) {
             if let Place::Field(index) = place {
-                nulls[*index] = self.text.null_tokens(field);
+                nulls[*index] = text.null_tokens(field);
             }
         }
-        Ok(Some(TextLayout { places, nulls }))
+        Ok(Some(TextLayout { places, nulls, has_base64: text.is_hives }))
     }
 
     fn finish_text(&self, block: &TextBlock, syntax: &Syntax, layout: &TextLayout, place: &str) -> Result<RecordBatch> {
@@ -191,6 +222,7 @@ impl Reading {
         let written = records.written.map(|written| Arc::new(written) as ArrayRef);
         self.assemble(&layout.places, place, records.lines, written, faults, |index, to, faults| {
             match &records.columns[index] {
+                cells if *to.data_type() == DataType::Binary && layout.has_base64 => Ok(Arc::new(unbase64(cells)?)),
                 cells if *to.data_type() == DataType::Binary => Ok(Arc::new(unhex(cells, to, faults)?)),
                 cells => self.parser.parse(cells, to, faults),
             }
@@ -236,6 +268,7 @@ struct TextLayout {
     places: Vec<Place>,
     /// For each field of a record, the texts that mean NULL.
     nulls: Vec<Vec<Vec<u8>>>,
+    has_base64: bool,
 }
 
 /// The file's text as UTF-8. An editor may have saved it with a byte order mark, or as UTF-16; in a job's output,
@@ -250,7 +283,7 @@ pub fn open_text(window: Window, file: &DataFile) -> Result<Box<dyn Read>> {
 }
 
 /// Where the column is among a file's names, which Sqoop may have changed to suit Java.
-fn position<'a>(field: &Field, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+pub fn position<'a>(field: &Field, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     find_column(names.clone(), field.name()).or_else(|| {
         let changed = avro_name(&java_name(field.name()));
         find_column(names, &changed).filter(|_| changed.contains(|character: char| character != '_'))

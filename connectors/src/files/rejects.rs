@@ -4,16 +4,17 @@ use std::io::Write;
 
 use ladle_engine::{Error, Job, Result};
 
-use crate::storage::{IfExists, Location, Staging};
+use super::Marker;
+use crate::storage::{Change, IfExists, Location, Staging};
 
 /// Adds a part file of the records as they were, and a hidden file with the reason for each, in the same order.
 /// Text that is mended there can be exported with the flags that the job had.
-pub fn publish_rejects(directory: &Location, markers: &[&str], job: &Job) -> Result<()> {
+pub fn publish_rejects(directory: &Location, markers: &[Marker], job: &Job) -> Result<()> {
     let rejects = job.rejects();
     if rejects.is_empty() {
         return Ok(());
     }
-    let Some(staging) = Staging::begin(directory, IfExists::Append, &fastrand::u64(..).to_string())? else {
+    let Some(staging) = Staging::begin(directory, IfExists::Append, &fastrand::u64(..).to_string(), None)? else {
         return Ok(());
     };
     let records: Vec<u8> = rejects.iter().flat_map(|reject| &reject.record).copied().collect();
@@ -22,5 +23,7 @@ pub fn publish_rejects(directory: &Location, markers: &[&str], job: &Job) -> Res
         let mut output = staging.file(name).create(&Job::default())?;
         output.write_all(bytes).and_then(|()| output.close()).map_err(|cause| Error::storage(cause.to_string()))?;
     }
-    staging.commit(markers)
+    let markers = markers.iter().map(|marker| marker.name());
+    staging.mark("", &markers.collect::<Vec<_>>())?;
+    staging.commit(&Change::default())
 }

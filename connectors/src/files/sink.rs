@@ -1,204 +1,183 @@
-//! Writing a directory of part files.
+//! Writing rows into a directory: its part files or partitions, its markers, and the commit.
 
-use arrow_schema::SchemaRef;
-use jiff::tz::TimeZone;
-use ladle_engine::{ErrorKind, Job, PartWriter, Result, ResultExt, Sink, SqlType, Tally};
+use arrow_array::RecordBatch;
+use ladle_engine::{Job, PartWriter, Result, Sink, Source, Tally};
+use serde_json::Value;
 
-use super::detect::Kind;
-use super::existing::{Sample, require_earlier_import};
-use super::markers::TextMarkers;
-use crate::formats::sqoop_types::SqoopLayout;
-use crate::formats::text::TextFormat;
-use crate::formats::{Codec, Naming, avro, parquet, require_distinct_names, sequence};
-use crate::storage::{IfExists, Location, Staging};
+use super::layout::FileFormat;
+use super::listing::{DataFile, list};
+use super::markers::{Marker, TextMarkers};
+use super::merge::Merging;
+use super::planned::PlannedFiles;
+use super::spread::{Gatherer, Spread};
+use super::staged::{StagedFile, StagedFiles};
+use crate::storage::{Change, IfExists, State};
+use crate::target::TargetSink;
 
-/// What all of a job's open Parquet row groups may hold together. Larger groups scan faster; this keeps a job's
-/// memory near 128 MB.
-const ROW_GROUPS_MEMORY: usize = 64 << 20;
-
-#[derive(Debug, Clone)]
-pub enum FileFormat {
-    Text(TextFormat),
-    Parquet,
-    Avro,
-    Sequence,
-}
-
-impl FileFormat {
-    fn kind(&self) -> Kind {
-        match self {
-            Self::Text(_) => Kind::Text,
-            Self::Parquet => Kind::Parquet,
-            Self::Avro => Kind::Avro,
-            Self::Sequence => Kind::SequenceFile,
-        }
-    }
-}
-
-/// The column types of a typed format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Types {
-    Real,
-    /// Decimals as text, unless `real_decimals`; dates and times as epoch milliseconds.
-    Sqoop {
-        real_decimals: bool,
-    },
-}
-
-#[derive(Clone)]
-pub struct FileTarget {
-    pub directory: Location,
-    pub if_exists: IfExists,
-    pub format: FileFormat,
-    /// With none, Parquet is compressed with Snappy and the rest not at all.
-    pub codec: Option<Codec>,
-    /// The types of files that Sqoop wrote to the directory win over this.
-    pub types: Types,
-    /// Whether the user asked for `types`, which then holds when the directory is replaced.
-    pub types_are_chosen: bool,
-    /// What part files' names start with.
-    pub base_name: String,
-    pub naming: Naming,
-    /// Tells a rerun of this job from other jobs that append to the directory. Only its hash is stored.
-    pub identity: String,
-}
-
-impl FileTarget {
-    /// A new directory of uncompressed part files with real types.
-    pub fn new(directory: Location, format: FileFormat) -> Self {
-        Self {
-            directory,
-            if_exists: IfExists::Fail,
-            format,
-            codec: None,
-            types: Types::Real,
-            types_are_chosen: false,
-            base_name: "part".into(),
-            naming: Naming::default(),
-            identity: String::new(),
-        }
-    }
-
-    /// Checks the target against the rows that it is to take, changing nothing. `zone` is asked for only if needed.
-    pub fn plan(self, schema: SchemaRef, zone: impl FnOnce() -> Result<TimeZone>) -> Result<PlannedTarget> {
-        let entries = if self.if_exists.admit(&self.directory)? { self.directory.list()? } else { Vec::new() };
-        let appends = self.if_exists == IfExists::Append;
-        if !appends {
-            require_earlier_import(&self.directory, &entries, &format!("{}-m-", self.base_name))?;
-        }
-        let sample = match Sample::take(&self.directory, &entries) {
-            Err(_) if !appends => None,
-            sample => sample?,
-        };
-        let types = match &sample {
-            Some(sample) if sample.has_sqoop_types && (appends || !self.types_are_chosen) => {
-                let fields = sample.schema.iter().flat_map(|schema| schema.fields());
-                Types::Sqoop { real_decimals: fields.into_iter().any(|field| field.data_type().is_decimal()) }
-            }
-            _ => self.types,
-        };
-        let kind = self.format.kind();
-        let is_text = kind == Kind::Text;
-        let has_instants = schema.fields().iter().any(|field| SqlType::of(field) == SqlType::Timestamp);
-        let zone =
-            if (is_text && has_instants) || (!is_text && types != Types::Real) { zone()? } else { TimeZone::UTC };
-        let layout = match types {
-            Types::Sqoop { real_decimals } if matches!(kind, Kind::Parquet | Kind::Avro) => {
-                Some(SqoopLayout::new(&schema, &self.naming, real_decimals, &zone))
-            }
-            _ => None,
-        };
-        let codec = self.codec.unwrap_or(if kind == Kind::Parquet { Codec::Snappy } else { Codec::None });
-        let schema = layout.as_ref().map_or(schema, |layout| layout.schema.clone());
-        match &self.format {
-            FileFormat::Text(text) => text.dialect.iter().try_for_each(|dialect| dialect.check())?,
-            FileFormat::Parquet => require_distinct_names(&schema).and(parquet::page_compression(codec).map(drop))?,
-            FileFormat::Avro => require_distinct_names(&schema).and(avro::codec_name(codec).map(drop))?,
-            FileFormat::Sequence => {}
-        }
-        let markers = match &self.format {
-            FileFormat::Text(text) => {
-                let earlier = if appends { &entries[..] } else { &[] };
-                TextMarkers::plan(&self.directory, earlier, text, has_instants.then_some(&zone))?
-            }
-            _ => TextMarkers::default(),
-        };
-        if let Some(sample) = sample.filter(|_| appends) {
-            sample.require_same(kind, &schema)?;
-        }
-        Ok(PlannedTarget { target: self, schema, layout, types, codec, zone, markers })
-    }
-}
-
-pub struct PlannedTarget {
-    target: FileTarget,
-    schema: SchemaRef,
-    layout: Option<SqoopLayout>,
-    types: Types,
-    codec: Codec,
-    zone: TimeZone,
-    markers: TextMarkers,
-}
-
-impl PlannedTarget {
-    /// The columns as they will be in the files.
-    pub fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    pub fn file_name(&self, part: usize) -> String {
-        let suffix = match self.target.format {
-            FileFormat::Text(_) => self.codec.suffix(),
-            FileFormat::Parquet => ".parquet",
-            FileFormat::Avro => ".avro",
-            FileFormat::Sequence => "",
-        };
-        format!("{}-m-{part:05}{suffix}", self.target.base_name)
-    }
-
-    /// `None` means that an interrupted run of the same append was found and finished, so that nothing is left to do.
-    pub fn open(self, parts: usize, job: &Job) -> Result<Option<Box<dyn Sink>>> {
-        let identity = crate::digest(&self.target.identity);
-        let staging = Staging::begin(&self.target.directory, self.target.if_exists, &identity)?;
-        Ok(staging.map(|staging| Box::new(FileSink { plan: self, staging, parts, job: job.clone() }) as _))
-    }
-}
-
-struct FileSink {
-    plan: PlannedTarget,
-    staging: Staging,
+pub struct FileSink {
+    pub(super) plan: PlannedFiles,
+    pub(super) files: StagedFiles,
+    spread: Spread,
+    merging: Option<Merging>,
+    change: Change,
+    /// The files of the source's rows, as opposed to old ones that a merge rewrote.
+    written: Vec<DataFile>,
+    /// Whether a value in a file that another sink staged has been quoted.
+    pub(super) has_quoted: bool,
     parts: usize,
     job: Job,
 }
 
-impl Sink for FileSink {
-    fn writer(&self, part: usize) -> Result<Box<dyn PartWriter + '_>> {
-        let PlannedTarget { target, schema, layout, types, codec, zone, .. } = &self.plan;
-        let output = self.staging.file(&self.plan.file_name(part)).create(&self.job)?;
-        let writer = match &target.format {
-            FileFormat::Text(text) => {
-                let output = codec.compressing(output).or_fail(ErrorKind::Storage, "cannot start compressing")?;
-                text.writer(schema, zone, output, &self.job)
+enum Route<'a> {
+    One(StagedFile<'a>),
+    Many(Box<Gatherer<'a>>),
+}
+
+impl FileSink {
+    pub(super) fn new(plan: PlannedFiles, staging: crate::storage::Staging, parts: usize, job: &Job) -> Result<Self> {
+        let target = &plan.target;
+        let mut change = Change::default();
+        if target.is_incremental || target.merge.as_ref().is_some_and(|merge| merge.onto.is_none()) {
+            let mut state = State::read(&target.directory)?;
+            if target.if_exists == IfExists::Replace {
+                state.marks.clear();
             }
-            FileFormat::Parquet => {
-                parquet::writer(schema, *codec, (ROW_GROUPS_MEMORY / self.parts).max(8 << 20), output)?
-            }
-            FileFormat::Avro => match layout {
-                Some(layout) => avro::writer(schema, &layout.avro_schema, *codec, output)?,
-                None => avro::writer(schema, &avro::real_schema(schema, &target.naming)?, *codec, output)?,
-            },
-            FileFormat::Sequence => {
-                sequence::writer(schema, &target.naming, (*types != Types::Real).then_some(zone), *codec, output)?
-            }
-        };
-        Ok(match layout {
-            Some(layout) => layout.adapt(writer),
-            None => writer,
+            state.columns = plan.column_names();
+            change.state = Some(state);
+        }
+        let first_free_number = if plan.key_columns.is_empty() && target.prefix.ends_with("-m-") { parts } else { 0 };
+        let files = StagedFiles::new(staging, plan.layout.clone(), parts, first_free_number, job);
+        if plan.key_columns.is_empty() {
+            files.count(&plan.leaf(&[], 0)?, 0);
+        }
+        let (merging, spread) = (Merging::start(&plan)?, Spread::default());
+        Ok(Self {
+            plan,
+            files,
+            spread,
+            merging,
+            change,
+            written: Vec::new(),
+            has_quoted: false,
+            parts,
+            job: job.clone(),
         })
     }
 
+    fn route(&self, part: usize) -> Result<Route<'_>> {
+        let (plan, target) = (&self.plan, &self.plan.target);
+        if !plan.key_columns.is_empty() {
+            return Ok(Route::Many(Box::new(self.spread.gatherer(plan, &self.files, self.parts))));
+        }
+        let mut file = self.files.file(&plan.leaf(&[], 0)?, target.prefix.ends_with("-m-").then_some(part));
+        // Sqoop leaves a file for each mapper. Night after night, empty ones would pile up.
+        if plan.table.is_none() && !target.is_incremental && target.merge.is_none() {
+            file.create()?;
+        }
+        Ok(Route::One(file))
+    }
+
+    fn mark(&self) -> Result<()> {
+        let (plan, staging) = (&self.plan, &self.files.staging);
+        let has_quoted = self.has_quoted || self.job.tallies().keys().any(|(tally, _)| *tally == Tally::Quoted);
+        let mut has_marked_root = false;
+        for leaf in self.change.leaves.keys() {
+            let (directory, mut markers) = (plan.target.directory.join(leaf), Vec::new());
+            if let FileFormat::Text(text) = &plan.target.format {
+                let mut earlier =
+                    if plan.target.if_exists == IfExists::Append { directory.list()? } else { Vec::new() };
+                earlier.retain(|entry| {
+                    !self
+                        .change
+                        .superseded
+                        .iter()
+                        .any(|path| plan.target.directory.join(path).path() == directory.join(&entry.name).path())
+                });
+                markers = TextMarkers::plan(&directory, &earlier, text, plan.zone_of_instants())?.finish(has_quoted)?;
+                has_marked_root |= leaf.is_empty();
+            }
+            staging.mark(leaf, &markers.into_iter().map(Marker::name).collect::<Vec<_>>())?;
+        }
+        if plan.table.is_some() && !has_marked_root {
+            staging.mark("", &[Marker::Hive.name()])?;
+        }
+        Ok(())
+    }
+}
+
+impl Route<'_> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        match self {
+            Self::One(file) => file.write(batch),
+            Self::Many(gatherer) => gatherer.write(batch),
+        }
+    }
+
+    fn finish(self) -> Result<()> {
+        match self {
+            Self::One(file) => file.finish(),
+            Self::Many(gatherer) => gatherer.finish(),
+        }
+    }
+}
+
+struct Writer<'a>(&'a FileSink, Route<'a>);
+
+impl PartWriter for Writer<'_> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let batch = self.0.plan.fit(batch)?;
+        let is_held = self.0.merging.as_ref().map_or(Ok(false), |merging| merging.note(&batch))?;
+        if is_held { Ok(()) } else { self.1.write(&batch) }
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.1.finish()
+    }
+}
+
+impl Sink for FileSink {
+    fn writer(&self, part: usize) -> Result<Box<dyn PartWriter + '_>> {
+        Ok(Box::new(Writer(self, self.route(part)?)))
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        let threads = self.parts.max(std::thread::available_parallelism().map_or(1, usize::from).min(4));
+        if let Some(merging) = self.merging.as_ref().filter(|merging| merging.holds_rows()) {
+            let mut route = self.route(0)?;
+            merging.release(&mut |batch| route.write(&batch), &self.job)?;
+            route.finish()?;
+        }
+        self.spread.finish(&self.files, threads, &self.job)?;
+        self.files.await_closing()?;
+        if let Some(merging) = &self.merging {
+            self.written = list(&self.files.staging.file(""))?;
+            self.change.superseded = merging.rewrite_old(&self.plan, &self.files, threads, &self.job)?;
+            self.files.await_closing()?;
+        }
+        self.change.leaves = self.files.leaves();
+        self.mark()
+    }
+
     fn commit(self: Box<Self>) -> Result<()> {
-        let has_quoted = self.job.tallies().keys().any(|(tally, _)| *tally == Tally::Quoted);
-        self.staging.commit(&self.plan.markers.names(has_quoted)?)
+        if let Some(table) = &self.plan.table {
+            table.catalog.prepare(&self.change.leaves.keys().map(String::as_str).collect::<Vec<_>>())?;
+        }
+        self.files.staging.commit(&self.change)
+    }
+}
+
+impl TargetSink for FileSink {
+    fn read_back(&self) -> Result<(Box<dyn Source>, bool)> {
+        let mut files = list(&self.files.staging.file(""))?;
+        if self.merging.is_some() {
+            files.retain(|file| self.written.iter().any(|own| own.location.path() == file.location.path()));
+        }
+        Ok((self.plan.read_files(files, None), false))
+    }
+
+    fn set_mark(&mut self, source: &str, mark: Value, generation: u64) {
+        let state = self.change.state.get_or_insert_default();
+        state.generation = generation;
+        state.set_mark(source, mark);
     }
 }

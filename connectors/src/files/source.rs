@@ -9,12 +9,13 @@ use std::thread;
 
 use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_engine::{Emit, Error, Job, Partition, Result, Source, SqlType};
+use ladle_engine::{Emit, Error, Job, Partition, Remedy, Result, Source};
 
 use super::detect::Kind;
-use super::listing::{DataFile, list};
-use super::reading::{Piece, Reading};
-use crate::formats::text::{Dialect, NullTokens, QUOTED_MARKER, Syntax, UTC_MARKER};
+use super::listing::{DataFile, list, require_no_commit, table_files};
+use super::markers::Marker;
+use super::reading::{Piece, Reading, position};
+use super::text_input::TextInput;
 use crate::formats::{BATCH_BYTES, Codec, Window};
 use crate::storage::Location;
 use crate::values::ZeroDates;
@@ -23,68 +24,6 @@ use crate::values::parse::Parser;
 /// Less than this is not worth a part of its own.
 const FEWEST_PART_BYTES: u64 = 128 << 10;
 const SMALLEST_BLOCK_BYTES: u64 = 32 << 10;
-
-/// What the user said about the text. The rest comes from ladle's marker, the file's extension, or Sqoop's defaults.
-#[derive(Debug, Clone)]
-pub struct TextInput {
-    pub field: Option<char>,
-    pub line: Option<char>,
-    pub enclose: Option<char>,
-    pub escape: Option<char>,
-    pub nulls: NullTokens,
-    /// NULL is written as for `LOAD DATA` and by mysqldump: `\N` or `NULL`.
-    pub has_mysql_nulls: bool,
-    /// The first line names the columns.
-    pub has_header: bool,
-    pub most_record_bytes: usize,
-}
-
-impl Default for TextInput {
-    fn default() -> Self {
-        let nulls = NullTokens::default();
-        Self {
-            field: None,
-            line: None,
-            enclose: None,
-            escape: None,
-            nulls,
-            has_mysql_nulls: false,
-            has_header: false,
-            most_record_bytes: 64 << 20,
-        }
-    }
-}
-
-impl TextInput {
-    pub(super) fn syntax(&self, file: &DataFile) -> Result<Syntax> {
-        let name = file.entry.name.to_ascii_lowercase();
-        let name = name.strip_suffix(Codec::of_file(&name).suffix()).unwrap_or(&name);
-        let is_spreadsheet = name.ends_with(".csv") || name.ends_with(".tsv");
-        let is_rfc = file.is_quoted || is_spreadsheet;
-        let dialect = Dialect {
-            field: self.field.unwrap_or(if name.ends_with(".tsv") { '\t' } else { ',' }),
-            line: self.line.unwrap_or('\n'),
-            enclose: self.enclose.or(is_rfc.then_some('"')),
-            always_enclose: false,
-            escape: self.escape,
-        };
-        dialect.check()?;
-        let skips_empty_rows = (is_spreadsheet || self.has_header) && !file.is_job_output;
-        Ok(Syntax {
-            dialect,
-            enclosed_null_is_text: file.is_quoted || self.has_mysql_nulls || (is_rfc && self.enclose.is_none()),
-            skips_empty_rows,
-        })
-    }
-
-    pub(super) fn null_tokens(&self, field: &Field) -> Vec<Vec<u8>> {
-        let defaults = NullTokens::defaults(self.has_mysql_nulls);
-        let tokens = self.nulls.chosen_for(field).map_or(defaults.to_vec(), |chosen| vec![chosen]);
-        let sql_type = SqlType::of(field);
-        let empty = (!sql_type.is_string() && !sql_type.is_binary()).then_some("");
-        tokens.into_iter().chain(empty).map(Vec::from).collect()
-    }
-}
 
 /// The columns to make of the files.
 #[derive(Clone)]
@@ -99,16 +38,61 @@ pub struct Wanted {
     pub keeps_origin: bool,
 }
 
+impl Wanted {
+    /// Every column of a schema.
+    pub fn all(schema: &Schema, zone: &TimeZone) -> Self {
+        let columns = schema.fields().iter().map(|field| (field.as_ref().clone(), true)).collect();
+        Self { columns, has_all: true, zone: zone.clone(), keeps_origin: false }
+    }
+
+    /// Some of them, for a table's scan. They keep the schema's order, so all are read if they are in another.
+    pub(crate) fn some(schema: &Schema, columns: &[usize], zone: &TimeZone) -> Self {
+        let mut wanted = Self::all(schema, zone);
+        if columns.is_sorted() {
+            wanted.columns.iter_mut().enumerate().for_each(|(index, (_, is_kept))| *is_kept = columns.contains(&index));
+        }
+        wanted
+    }
+}
+
+pub(crate) struct TableDirectory {
+    pub location: Location,
+    pub partition: Vec<(String, Option<String>)>,
+    pub text: TextInput,
+}
+
 /// The data files at a path, as they were when it was listed.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Dataset {
     pub(super) files: Vec<DataFile>,
     pub(super) text: TextInput,
+    /// The columns that the files were written with, in their order. Any other that is wanted is NULL.
+    pub(super) columns: Option<Vec<String>>,
 }
 
 impl Dataset {
     pub fn list(location: &Location, text: TextInput) -> Result<Self> {
-        Ok(Self { files: list(location)?, text })
+        Ok(Self { files: list(location)?, text, columns: None })
+    }
+
+    /// A table's files, which have these columns. Each directory comes with its keys' values, and how its text is written.
+    pub(crate) fn of_table(
+        root: &Location,
+        directories: Vec<TableDirectory>,
+        columns: Vec<String>,
+        text: TextInput,
+    ) -> Result<Self> {
+        require_no_commit(root)?;
+        let mut files = Vec::new();
+        for TableDirectory { location, partition, text } in directories {
+            let declared = Some(Arc::new(text));
+            files.extend(
+                table_files(&location, &partition)?
+                    .into_iter()
+                    .map(|file| DataFile { declared: declared.clone(), ..file }),
+            );
+        }
+        Ok(Self { files, text, columns: Some(columns) })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -137,23 +121,44 @@ impl Dataset {
     }
 
     /// The markers that a copy of some of the records needs, to be read as these are with the same flags.
-    pub fn markers(&self) -> Vec<&'static str> {
+    pub fn markers(&self) -> Vec<Marker> {
         let is_quoted = |file| self.text.syntax(file).is_ok_and(|syntax| syntax.dialect.enclose.is_some());
         let is_quoted_unasked = self.text.enclose.is_none() && self.files.iter().any(is_quoted);
-        let is_utc = self.files.iter().any(|file| file.is_utc);
-        is_quoted_unasked.then_some(QUOTED_MARKER).into_iter().chain(is_utc.then_some(UTC_MARKER)).collect()
+        let others =
+            self.files.iter().take(1).flat_map(|file| &file.markers).filter(|marker| **marker != Marker::Quoted);
+        is_quoted_unasked.then_some(Marker::Quoted).into_iter().chain(others.copied()).collect()
     }
 
     /// The zone of the text's instants, where a marker names it.
     pub fn marked_zone(&self) -> Result<Option<TimeZone>> {
-        let Some(marked) = self.files.iter().find(|file| file.is_utc) else { return Ok(None) };
-        match self.files.iter().find(|file| !file.is_utc) {
+        let Some(marked) = self.files.iter().find(|file| file.markers.contains(&Marker::Utc)) else { return Ok(None) };
+        match self.files.iter().find(|file| !file.markers.contains(&Marker::Utc)) {
             None => Ok(Some(TimeZone::UTC)),
             Some(other) => Err(Error::usage(format!(
                 "{} has its instants in UTC, and {} may not; export them apart, or give --time-zone",
                 marked.location, other.location
             ))),
         }
+    }
+
+    /// A table's file may lack a column, but the table itself must not.
+    pub fn require_columns(&self, wanted: &Wanted) -> Result<()> {
+        let (Some(columns), Some(file)) = (&self.columns, self.files.first()) else { return Ok(()) };
+        let names = || columns.iter().chain(file.partition.iter().map(|(key, _)| key)).map(String::as_str);
+        let Some((lacking, _)) =
+            wanted.columns.iter().find(|(field, is_kept)| *is_kept && position(field, names()).is_none())
+        else {
+            return Ok(());
+        };
+        let message =
+            format!("the source has no column {}; it has {}", lacking.name(), names().collect::<Vec<_>>().join(", "));
+        Err(Error::usage(message).with_remedy(Remedy::ListColumns))
+    }
+
+    /// Reads every file on this thread.
+    pub(super) fn read(&self, wanted: Wanted, emit: Emit<'_>) -> Result<()> {
+        let partitions = Box::new(self.source(wanted)).open(1, &Job::default())?;
+        partitions.into_iter().try_for_each(|partition| partition.read(emit))
     }
 
     pub fn source(&self, wanted: Wanted) -> FileSource {
@@ -216,9 +221,9 @@ impl Source for FileSource {
         let shares = self.whole_files(parts);
         let block_bytes =
             (self.dataset.bytes() / (parts as u64 * 4)).clamp(SMALLEST_BLOCK_BYTES, BATCH_BYTES as u64) as usize;
-        let Self { dataset: Dataset { files, text }, schema, wanted } = *self;
+        let Self { dataset: Dataset { files, text, columns }, schema, wanted } = *self;
         let parser = Parser { zone: wanted.zone.clone(), zero_dates: ZeroDates::Refuse, job: job.clone() };
-        let reading = Arc::new(Reading { wanted, schema, text, parser, block_bytes });
+        let reading = Arc::new(Reading { wanted, schema, text, columns, parser, block_bytes });
         if let Some(shares) = shares {
             return Ok(shares
                 .into_iter()

@@ -50,7 +50,7 @@ impl Dataset {
                 return Ok(typed.schema.fields().iter().filter_map(|field| narrowed_field(field)).collect());
             }
             if self.text.has_header {
-                let dialect = self.text.syntax(first)?.dialect;
+                let dialect = self.text.for_file(first).syntax(first)?.dialect;
                 let block =
                     TextBlocks::new(open_text(window, first)?, &dialect, BATCH_BYTES, self.text.most_record_bytes)
                         .next_block()?;
@@ -63,7 +63,7 @@ impl Dataset {
         (self.text.field, self.text.enclose, self.text.escape) = (Some(NONCHARACTER), Some('\u{fffe}'), None);
         self.text.nulls.string = Some(NONCHARACTER.into());
         // A line that reads `line` is no header here.
-        self.files.iter_mut().for_each(|file| file.may_have_header = false);
+        self.files.iter_mut().for_each(|file| (file.may_have_header, file.markers) = (false, Vec::new()));
         Ok(vec![text("line")])
     }
 }
@@ -74,15 +74,6 @@ impl Table for FileTable {
     }
 
     fn scan(&self, columns: &[usize], _: &[Filter], _: Option<usize>) -> Result<Scan> {
-        let is_ordered = columns.is_sorted();
-        let fields = self.schema.fields().iter().enumerate();
-        let columns =
-            fields.map(|(index, field)| (field.as_ref().clone(), !is_ordered || columns.contains(&index))).collect();
-        Ok(Scan::new(self.dataset.source(Wanted {
-            columns,
-            has_all: true,
-            zone: self.zone.clone(),
-            keeps_origin: false,
-        })))
+        Ok(Scan::new(self.dataset.source(Wanted::some(&self.schema, columns, &self.zone))))
     }
 }

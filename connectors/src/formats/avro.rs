@@ -10,13 +10,14 @@ use arrow_avro::reader::{ReaderBuilder, read_header_info};
 use arrow_avro::schema::SCHEMA_METADATA_KEY;
 use arrow_avro::writer::format::AvroBinaryFormat;
 use arrow_avro::writer::{Encoder, WriterBuilder};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use ladle_engine::{Error, PartWriter, Result};
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use ladle_engine::{Error, PartWriter, Result, SqlType, most_characters};
 use serde_json::{Value, json};
 
-use super::codec::{Compressor, DEFLATE_LEVEL};
+use super::codec::Compressor;
 use super::foreign_types::Calendar;
-use super::sqoop_types::{Naming, avro_name};
+use super::hive_layout::WALL_TIMES_KEY;
+use super::sqoop_types::{Naming, PARQUET_SCHEMA_KEY, avro_name};
 use super::{BATCH_BYTES, Codec, Output, TypedFile, Window, damaged, read_array, read_exactly, write_failed};
 
 pub const MAGIC: &[u8] = b"Obj\x01";
@@ -43,12 +44,18 @@ pub fn real_schema(schema: &Schema, naming: &Naming) -> Result<Value> {
             DataType::Int64 => json!("long"),
             DataType::Float32 => json!("float"),
             DataType::Float64 => json!("double"),
+            // Hive reads a CHAR or VARCHAR only from a file that states its length.
+            DataType::Utf8 if let Some(most) = most_characters(field) => {
+                let name = if SqlType::of(field) == SqlType::Char { "char" } else { "varchar" };
+                json!({"type": "string", "logicalType": name, "maxLength": most})
+            }
             DataType::Utf8 => json!("string"),
             DataType::Binary => json!("bytes"),
             DataType::Decimal128(precision, scale) => {
                 json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
             }
             DataType::Date32 => logical("int", "date"),
+            DataType::Timestamp(TimeUnit::Millisecond, _) => logical("long", "timestamp-millis"),
             DataType::Timestamp(_, None) => logical("long", "local-timestamp-micros"),
             DataType::Timestamp(_, Some(_)) => logical("long", "timestamp-micros"),
             other => {
@@ -99,8 +106,11 @@ pub fn writer(
 ) -> Result<Box<dyn PartWriter>> {
     let (json, sync) = (avro_schema.to_string(), fastrand::u128(..).to_le_bytes());
     let mut header = MAGIC.to_vec();
-    write_long(2, &mut header);
-    for text in [SCHEMA_METADATA_KEY, &json, "avro.codec", codec_name(codec)?, ""] {
+    let mut texts = vec![SCHEMA_METADATA_KEY, &json, "avro.codec", codec_name(codec)?];
+    let metadata = schema.metadata().iter().filter(|(key, _)| *key != PARQUET_SCHEMA_KEY);
+    texts.extend(metadata.flat_map(|(key, value)| [key.as_str(), value]));
+    write_long(texts.len() / 2, &mut header);
+    for text in texts.into_iter().chain([""]) {
         write_long(text.len(), &mut header);
         header.extend_from_slice(text.as_bytes());
     }
@@ -128,14 +138,7 @@ struct AvroWriter {
 
 impl AvroWriter {
     fn write_block(&mut self, rows: usize, plain: &[u8]) -> io::Result<()> {
-        let mut deflated = Vec::new();
-        let packed = match self.codec {
-            // Avro's deflate has no zlib header.
-            Codec::Gzip | Codec::Deflate => flate2::bufread::DeflateEncoder::new(plain, DEFLATE_LEVEL)
-                .read_to_end(&mut deflated)
-                .map(|_| &deflated[..])?,
-            _ => self.compressor.block(plain)?,
-        };
+        let packed = self.compressor.bare_block(plain)?;
         let mut checksum = Vec::new();
         if self.codec == Codec::Snappy {
             let mut crc = flate2::Crc::new();
@@ -177,10 +180,9 @@ pub fn read(window: Window) -> Result<TypedFile> {
         let name = described["fields"][index]["columnName"].as_str().unwrap_or(field.name());
         Field::new(name, field.data_type().clone(), true)
     });
-    let schema = Arc::new(Schema::new_with_metadata(
-        fields.collect::<Vec<_>>(),
-        [(SCHEMA_METADATA_KEY.to_owned(), json)].into(),
-    ));
+    let walls = says(WALL_TIMES_KEY).map(|list| (WALL_TIMES_KEY.to_owned(), String::from_utf8_lossy(list).into()));
+    let metadata = walls.into_iter().chain([(SCHEMA_METADATA_KEY.to_owned(), json)]);
+    let schema = Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), metadata.collect()));
     let is_compressed = info.compression().map_err(damaged)?.is_some();
     let mut blocks = Blocks {
         window: window.at(info.header_len()),

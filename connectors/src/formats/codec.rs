@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 use super::{Output, read_array, read_exactly};
 
 /// About twice as fast as zlib's usual 6, for files a few percent larger.
-pub(super) const DEFLATE_LEVEL: flate2::Compression = flate2::Compression::new(3);
+const DEFLATE_LEVEL: flate2::Compression = flate2::Compression::new(3);
 /// Hadoop's readers have a 256 KB buffer for a block, both compressed and not.
 const HADOOP_BLOCK_BYTES: usize = 128 << 10;
 
@@ -189,6 +189,16 @@ impl Compressor {
         }
         let length = self.compress(block)?;
         Ok(&self.buffer[Self::HEADER..][..length])
+    }
+
+    /// The same, but deflate has no header or checksum.
+    pub fn bare_block<'a>(&'a mut self, block: &'a [u8]) -> io::Result<&'a [u8]> {
+        if !matches!(self.codec, Codec::Gzip | Codec::Deflate) {
+            return self.block(block);
+        }
+        self.buffer.clear();
+        flate2::bufread::DeflateEncoder::new(block, DEFLATE_LEVEL).read_to_end(&mut self.buffer)?;
+        Ok(&self.buffer)
     }
 
     /// Appends the bytes as a whole stream of the codec.

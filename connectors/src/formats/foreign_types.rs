@@ -12,8 +12,10 @@ use ladle_engine::{Error, Result, SqlType};
 
 use crate::values::build::{Cells, Faults, Why, primitives};
 use crate::values::calendar::{Fraction, MICROS_PER_DAY, write_clock};
+use crate::values::convert::convert;
 use crate::values::java_time::{FIRST_GREGORIAN_DAY, from_java};
 use crate::values::number::{SLOT, WOULD_ROUND};
+use crate::values::parse::Parser;
 use crate::values::{WALL_TIME, instant_type};
 
 /// How a file counts the days before October 1582.
@@ -76,6 +78,21 @@ pub fn narrow(array: &ArrayRef, field: &Field, calendar: Calendar, faults: &mut 
         micros if calendar == Calendar::Julian => from_java(&TimeZone::UTC, micros),
         _ => Err("is before October 1582, in a file that does not say on which calendar"),
     })
+}
+
+/// [`convert`], where a long for a date or time is Sqoop's epoch milliseconds.
+pub(crate) fn adapt(
+    array: &ArrayRef,
+    from: &Field,
+    to: &Field,
+    parser: &Parser,
+    faults: &mut Faults,
+) -> Result<ArrayRef> {
+    let sql_type = SqlType::of(to);
+    if *from.data_type() == DataType::Int64 && (sql_type.has_date() || sql_type.is_time()) {
+        return from_epoch(array, 1000, to, &parser.zone, faults);
+    }
+    convert(array, from, to, parser, faults)
 }
 
 /// Java's counts since 1970, of `unit` microseconds each, as the date or time that `field` is. Sqoop counts wall

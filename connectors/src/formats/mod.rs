@@ -3,6 +3,7 @@
 pub(crate) mod avro;
 mod codec;
 pub mod foreign_types;
+pub(crate) mod hive_layout;
 pub(crate) mod orc;
 pub(crate) mod parquet;
 pub(crate) mod sequence;
@@ -97,33 +98,4 @@ pub(crate) fn require_distinct_names(schema: &Schema) -> Result<()> {
 }
 
 #[cfg(test)]
-pub(crate) mod memory {
-    use std::sync::{Arc, Mutex};
-
-    use super::*;
-
-    /// An output whose clones share their bytes.
-    #[derive(Clone, Default)]
-    pub struct Memory(Arc<Mutex<Vec<u8>>>);
-
-    impl Memory {
-        pub fn bytes(&self) -> Vec<u8> {
-            self.0.lock().unwrap().clone()
-        }
-    }
-
-    impl Write for Memory {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.lock().unwrap().write(bytes)
-        }
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    impl Output for Memory {
-        fn close(self: Box<Self>) -> io::Result<()> {
-            Ok(())
-        }
-    }
-}
+pub(crate) mod memory;

@@ -8,16 +8,16 @@ use arrow_array::types::{Date32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_engine::{Error, Job, PartWriter, Remedy, Result, SqlType, quoted};
+use ladle_engine::{Error, PartWriter, Remedy, Result, SqlType, quoted};
 use serde_json::{Value, json};
 
+use crate::values::Spelling;
 use crate::values::build::{Faults, Why, as_bytes, primitives};
 use crate::values::calendar::{MICROS_PER_DAY, parse_time};
 use crate::values::convert::convert;
 use crate::values::java_time::to_java;
 use crate::values::parse::Parser;
 use crate::values::spell::{Speller, flags_as_booleans};
-use crate::values::{Spelling, ZeroDates};
 
 /// How the description of every schema that Sqoop writes begins.
 pub const DOC_PREFIX: &str = "Sqoop import of ";
@@ -123,7 +123,7 @@ pub fn sqoop_column(array: &ArrayRef, from: &Field, to: &Field) -> Result<ArrayR
     if SqlType::of(from) == SqlType::Flag {
         return Ok(Arc::new(flags_as_booleans(array, from)?));
     }
-    let parser = Parser { zone: TimeZone::UTC, zero_dates: ZeroDates::Refuse, job: Job::default() };
+    let parser = Parser::strict(&TimeZone::UTC);
     let mut faults = Faults::default();
     let converted = convert(array, from, &to.clone().with_name(from.name()), &parser, &mut faults)?;
     faults.errors.into_iter().next().map_or(Ok(converted), |error| Err(error.with_remedy(Remedy::UseRealTypes)))
@@ -149,7 +149,7 @@ pub fn java_micros(array: &ArrayRef, field: &Field, zone: &TimeZone, unit: i64, 
         let micros = array.is_valid(row).then(|| read(row))?;
         let exact = micros.and_then(|micros| match micros % unit {
             0 => Ok(micros),
-            _ => Err("is finer than the milliseconds of Sqoop's layout"),
+            _ => Err("is finer than the milliseconds that this layout keeps"),
         });
         exact.inspect_err(|why| fault = fault.or(Some((row, why)))).ok()
     });

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use ladle_engine::{Error, ErrorKind, Result};
 
 use super::connection::{Connection, Reply};
+use super::options::Options;
 use super::sql::{quote, text_literal, unquote, words};
+use crate::database::Comments;
 
 const NO_SUCH_TABLE: [u16; 4] = [1046, 1103, 1142, 1146];
 
@@ -63,7 +65,7 @@ pub fn find_table(connection: &mut Connection, typed: &str) -> Result<(TableName
         .map(|(database, name)| TableName { database: Some(unquote(database)), name: unquote(name) });
     let mut failure = Error::internal("no name was tried");
     for table in [Some(own), qualified].into_iter().flatten() {
-        match records(connection, &format!("SHOW COLUMNS FROM {}", table.sql())) {
+        match records(connection, &format!("SHOW FULL COLUMNS FROM {}", table.sql())) {
             Ok(columns) => return Ok((table, columns)),
             Err(error) if matches!(error.kind(), ErrorKind::Database(code) if NO_SUCH_TABLE.contains(&code)) => {
                 failure = error
@@ -79,6 +81,19 @@ pub fn find_table(connection: &mut Connection, typed: &str) -> Result<(TableName
     let listed =
         names.iter().take(10).map(String::as_str).chain(names.get(10).map(|_| "...")).collect::<Vec<_>>().join(", ");
     Err(Error::new(failure.kind(), format!("{failure}; the tables that this account sees are: {listed}")))
+}
+
+pub fn comments(options: &Options, typed: &str) -> Result<Comments> {
+    let mut connection = Connection::open(options)?;
+    let (table, columns) = find_table(&mut connection, typed)?;
+    let sql = format!(
+        "SELECT TABLE_COMMENT FROM information_schema.TABLES WHERE {} AND TABLE_TYPE <> 'VIEW'",
+        table.condition()
+    );
+    Ok(Comments {
+        table: connection.query(&sql)?.into_iter().flatten().flatten().collect(),
+        columns: columns.iter().map(|column| (column.get("field").into(), column.get("comment").into())).collect(),
+    })
 }
 
 #[derive(Clone)]

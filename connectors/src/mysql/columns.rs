@@ -158,6 +158,9 @@ impl Layout {
                 _ => Fetch::AsIs,
             };
             let unmapped = if as_text { natural.clone().with_data_type(DataType::Utf8) } else { natural };
+            let is_spelled_decimal = as_text && sql_type == SqlType::Decimal;
+            let unmapped =
+                if is_spelled_decimal { mark_wide_scale(unmapped, column.decimals().min(30)) } else { unmapped };
             let is_micros = matches!(fetch, Fetch::Micros { .. });
             fetched.push(if is_micros { unmapped.clone().with_data_type(DataType::Int64) } else { unmapped.clone() });
             output.push(mapping.map_or(unmapped.clone(), |mapping| mapping.apply(&unmapped)));

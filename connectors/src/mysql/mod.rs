@@ -22,6 +22,7 @@ mod wire;
 mod workers;
 mod zone;
 
+pub(crate) use catalog::comments;
 pub(crate) use columns::Layout;
 pub use connection::Connection;
 pub(crate) use eval::eval;

@@ -2,27 +2,20 @@
 //!
 //! A new directory is staged beside its place and appears by one rename. An existing one is changed by a plan of
 //! renames: the plan becomes binding when it is renamed, without overwriting, to `.ladle/commit.json`. Whoever finds
-//! that file carries it out, and every step is safe to repeat, also by two runs at once.
+//! that file carries it out.
 
 use std::io;
 use std::io::ErrorKind::{AlreadyExists, NotFound};
+use std::sync::Arc;
 
 use ladle_engine::{Error, Remedy, Result};
-use serde::{Deserialize, Serialize};
 
+use super::change::{Planner, overtaken};
 use super::location::found;
-use super::{Entry, Location, run_id};
+use super::plan::{self, COMMIT, OLD, Plan, READY, finish_pending, sweep};
+use super::state::STATE;
+use super::{Catalog, Change, HIDDEN_FOLDER, Location, SUCCESS, State, is_hidden, run_id};
 
-pub const SUCCESS: &str = "_SUCCESS";
-pub const HIDDEN_FOLDER: &str = ".ladle";
-const COMMIT: &str = "commit.json";
-const PLAN_VERSION: u32 = 1;
-/// In a staging folder: holds a plan until it is binding. Finishing a commit removes every other run's, since a plan
-/// made before that commit is stale.
-const READY: &str = ".ready";
-/// In a staging folder: what the plan took out of the target.
-const OLD: &str = ".old";
-const TRASH_PREFIX: &str = "trash-";
 const MOST_ATTEMPTS: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,6 +23,8 @@ pub enum IfExists {
     Fail,
     Append,
     Replace,
+    /// Replaces only the partitions that get rows.
+    ReplacePartitions,
 }
 
 impl IfExists {
@@ -48,15 +43,14 @@ fn already_exists(target: &Location) -> Error {
     Error::storage(format!("Output directory {target} already exists")).with_remedy(Remedy::ReplaceOrAppend)
 }
 
-#[derive(Serialize, Deserialize)]
-struct Plan {
-    version: u32,
-    /// The same for every run of one job.
-    job: String,
-    run: String,
-    remove: Vec<String>,
-    /// Staged names and the names that they take.
-    add: Vec<(String, String)>,
+/// Finishes and clears up after earlier runs. Returns the job whose interrupted commit this finished.
+pub fn recover(target: &Location, catalog: Option<&dyn Catalog>) -> Result<Option<String>> {
+    let _turn = target.storage.exclude_others(&target.path);
+    let finished = finish_pending(target, catalog)?.filter(|plan| run_id::is_alive(&plan.run) != Some(true));
+    sweep(&target.join(HIDDEN_FOLDER));
+    Ok(finished
+        .inspect(|_| log::warn!("Finished the commit that an interrupted run left in {target}."))
+        .map(|plan| plan.job))
 }
 
 /// A private folder of files that are to be published. Dropped without a commit, it is removed.
@@ -64,6 +58,7 @@ pub struct Staging {
     target: Location,
     if_exists: IfExists,
     job: String,
+    catalog: Option<Arc<dyn Catalog>>,
     folder: Location,
     is_in_target: bool,
     /// Once a plan may be binding, the folder belongs to whoever finishes it.
@@ -71,22 +66,18 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// First finishes and clears up after earlier runs. `None` means that this finished the very append that `job`
-    /// stands for, which must not be done twice.
-    pub fn begin(target: &Location, if_exists: IfExists, job: &str) -> Result<Option<Self>> {
+    /// `None` means that this finished the very append that `job` stands for, which must not be done twice.
+    pub fn begin(
+        target: &Location,
+        if_exists: IfExists,
+        job: &str,
+        catalog: Option<Arc<dyn Catalog>>,
+    ) -> Result<Option<Self>> {
         let (inside, beside) = (target.join(HIDDEN_FOLDER), home_beside(target));
         sweep(&beside);
         let exists = if_exists.admit(target)?;
-        if exists {
-            let _turn = target.storage.exclude_others(&target.path);
-            let finished = finish_pending(target)?;
-            sweep(&inside);
-            if let Some(plan) = finished.filter(|plan| run_id::is_alive(&plan.run) != Some(true)) {
-                log::warn!("Finished the commit that an interrupted run left in {target}.");
-                if if_exists == IfExists::Append && plan.job == job {
-                    return Ok(None);
-                }
-            }
+        if exists && recover(target, catalog.as_deref())?.as_deref() == Some(job) && if_exists == IfExists::Append {
+            return Ok(None);
         }
         let folder = if exists { inside } else { beside }.join(&run_id::new());
         // Another run may remove the empty home between its creation and the folder's.
@@ -96,26 +87,39 @@ impl Staging {
             target: target.clone(),
             if_exists,
             job: job.into(),
+            catalog,
             folder,
             is_in_target: exists,
             is_pledged: false,
         }))
     }
 
-    pub fn file(&self, name: &str) -> Location {
-        self.folder.join(name)
+    /// `path` is relative to the target.
+    pub fn file(&self, path: &str) -> Location {
+        self.folder.join(path)
     }
 
-    /// Publishes the staged files, with empty files of the names in `markers`, and `_SUCCESS` last.
-    pub fn commit(mut self, markers: &[&str]) -> Result<()> {
-        for name in markers.iter().chain([&SUCCESS]) {
-            let marker = self.file(name);
-            marker.try_write(&[]).map_err(|cause| marker.failed("create", cause))?;
-        }
+    /// Stages empty files of these names in a directory.
+    pub fn mark(&self, directory: &str, names: &[&str]) -> Result<()> {
+        let directory = self.file(directory);
+        directory.make_directory(true).map_err(|cause| directory.failed("create", cause))?;
+        names.iter().try_for_each(|name| directory.join(name).write(&[]))
+    }
+
+    /// Publishes the staged files, and `_SUCCESS` last.
+    pub fn commit(mut self, change: &Change) -> Result<()> {
+        self.file(SUCCESS).write(&[])?;
         let target = self.target.clone();
         let failed = |cause| target.failed("publish", cause);
         self.folder.sync_directory().map_err(failed)?;
-        if !self.is_in_target {
+        if !self.is_in_target && self.catalog.is_some() {
+            target.make_directory(true).and_then(|()| self.move_into_target()).map_err(failed)?;
+        } else if !self.is_in_target {
+            if let Some(state) = &change.state {
+                self.file(HIDDEN_FOLDER).make_directory(false).map_err(failed)?;
+                let added = self.folder.list()?.into_iter().map(|entry| entry.name);
+                self.stage_state(state, added, &format!("{HIDDEN_FOLDER}/{STATE}"))?;
+            }
             match self.folder.rename(&target) {
                 Err(cause) if cause.kind() != AlreadyExists => return Err(failed(cause)),
                 Err(_) if self.if_exists == IfExists::Fail => return Err(already_exists(&target)),
@@ -125,22 +129,35 @@ impl Staging {
         }
         let _turn = target.storage.exclude_others(&target.path);
         self.file(OLD).make_directory(false).map_err(failed)?;
-        for _ in 0..MOST_ATTEMPTS {
+        for attempt in 0..MOST_ATTEMPTS {
             self.file(READY)
                 .remove_directory(true)
                 .and_then(|()| self.file(READY).make_directory(false))
                 .map_err(failed)?;
-            finish_pending(&target)?;
-            let plan = self.plan()?;
+            finish_pending(&target, self.catalog.as_deref())?;
+            let plan = self.plan(change, attempt)?;
             if self.pledge(&plan).map_err(failed)? {
-                return carry_out(&target, &plan)
-                    .map_err(|error| error.context("the next run will finish this commit"));
+                let outcome = plan.carry_out(&target, self.catalog.as_deref());
+                return outcome.map_err(|error| error.context("the next run will finish this commit"));
             }
         }
         Err(Error::storage(format!("cannot publish {target}: other runs keep changing it")))
     }
 
-    /// Another run has created the target meanwhile.
+    fn stage_state(&self, state: &State, added: impl Iterator<Item = String>, path: &str) -> Result<()> {
+        const MOST_ADDED: usize = 32;
+        let is_data = |path: &String| !is_hidden(path.rsplit('/').next().unwrap_or_default());
+        let added: Vec<String> = added.filter(is_data).take(MOST_ADDED).collect();
+        let mut state = state.clone();
+        state.generation += 1;
+        if !added.is_empty() {
+            state.added = added;
+        }
+        self.file(path).write(&serde_json::to_vec_pretty(&state).map_err(Error::internal)?)?;
+        self.file(path).parent().sync_directory().map_err(|cause| self.target.failed("publish", cause))
+    }
+
+    /// For when the target has come to exist meanwhile.
     fn move_into_target(&mut self) -> io::Result<()> {
         let moved = self.target.join(HIDDEN_FOLDER).join(self.folder.name());
         let attempt = || moved.parent().make_directory(false).and_then(|()| self.folder.rename(&moved));
@@ -150,24 +167,25 @@ impl Staging {
         Ok(())
     }
 
-    fn plan(&self) -> Result<Plan> {
-        let existing: Vec<Entry> =
-            self.target.list()?.into_iter().filter(|entry| entry.name != HIDDEN_FOLDER).collect();
-        let mut staged: Vec<String> = self.folder.list()?.into_iter().map(|entry| entry.name).collect();
-        staged.retain(|name| name != READY && name != OLD);
-        staged.sort_by_key(|name| name == SUCCESS);
-        let replaces = self.if_exists == IfExists::Replace;
-        let last = existing.iter().filter_map(|entry| Some(split_part_name(&entry.name)?.1)).max();
-        let first = last.filter(|_| !replaces).map_or(0, |last| last + 1);
-        let renumbered = |name: &String| match split_part_name(name) {
-            Some((prefix, number, suffix)) => format!("{prefix}{:05}{suffix}", first + number),
-            None => name.clone(),
-        };
-        let add: Vec<_> = staged.iter().map(|name| (name.clone(), renumbered(name))).collect();
-        let mut remove: Vec<String> = existing.into_iter().map(|entry| entry.name).collect();
-        remove.retain(|name| replaces || add.iter().any(|(_, new)| new == name));
-        remove.sort_by_key(|name| name != SUCCESS);
-        Ok(Plan { version: PLAN_VERSION, job: self.job.clone(), run: self.folder.name().into(), remove, add })
+    fn plan(&self, change: &Change, attempt: usize) -> Result<Plan> {
+        let (job, run) = (self.job.clone(), self.folder.name().into());
+        let mut plan = Plan { version: plan::VERSION, job, run, remove: Vec::new(), add: Vec::new(), catalog: None };
+        let planner = Planner { change, if_exists: self.if_exists, target: &self.target, folder: &self.folder };
+        planner.fill(&mut plan)?;
+        let stored = format!("{HIDDEN_FOLDER}/{STATE}");
+        if change.state.is_some() || self.if_exists == IfExists::Replace {
+            plan.remove.push(stored.clone());
+        }
+        if let Some(state) = &change.state {
+            if State::read(&self.target)?.generation != state.generation {
+                return Err(overtaken(&self.target));
+            }
+            let staged = format!(".state-{attempt}");
+            self.stage_state(state, plan.add.iter().map(|(_, path)| path.clone()), &staged)?;
+            plan.add.insert(0, (staged, stored));
+        }
+        plan.catalog = self.catalog.as_ref().map(|catalog| catalog.entry(&planner.leaves()?)).transpose()?;
+        Ok(plan)
     }
 
     /// Makes the plan binding. False if another run's commit came first.
@@ -195,97 +213,9 @@ impl Drop for Staging {
     }
 }
 
-/// `part-m-00012.gz` as `part-m-`, 12 and `.gz`.
-fn split_part_name(name: &str) -> Option<(&str, u64, &str)> {
-    let start = ["-m-", "-r-", "part-"].iter().find_map(|mark| Some(name.find(mark)? + mark.len()))?;
-    let end = start + name[start..].bytes().take_while(u8::is_ascii_digit).count();
-    Some((&name[..start], name[start..end].parse::<u32>().ok().filter(|_| end - start >= 5)?.into(), &name[end..]))
-}
-
-fn home_beside(target: &Location) -> Location {
+pub fn home_beside(target: &Location) -> Location {
     let name = target.name();
     target.parent().join(&format!(".{}{HIDDEN_FOLDER}", &name[..name.floor_char_boundary(200)]))
-}
-
-pub fn has_unfinished_commit(directory: &Location) -> Result<bool> {
-    Ok(directory.join(HIDDEN_FOLDER).join(COMMIT).status()?.is_some())
-}
-
-fn finish_pending(target: &Location) -> Result<Option<Plan>> {
-    let file = target.join(HIDDEN_FOLDER).join(COMMIT);
-    let Some(bytes) = found(file.try_read()).map_err(|cause| file.failed("read", cause))? else { return Ok(None) };
-    let plan = serde_json::from_slice::<Plan>(&bytes).ok().filter(|plan| plan.version == PLAN_VERSION);
-    let plan = plan
-        .ok_or_else(|| Error::storage(format!("{file} is an unfinished commit of a newer ladle; run that version")))?;
-    carry_out(target, &plan)?;
-    Ok(Some(plan))
-}
-
-/// Each step renames into or out of the plan's staging folder, so that it fails once it has been done.
-fn carry_out(target: &Location, plan: &Plan) -> Result<()> {
-    let home = target.join(HIDDEN_FOLDER);
-    let folder = home.join(&plan.run);
-    let step = |from: Location, to: Location, may_exist: bool| match from.rename(&to) {
-        Err(cause) if cause.kind() == NotFound || (may_exist && cause.kind() == AlreadyExists) => Ok(()),
-        outcome => outcome.map_err(|cause| from.failed(&format!("rename to {to} the file"), cause)),
-    };
-    let staged = folder.list()?;
-    let is_staged = |name: &String| staged.binary_search_by(|entry| entry.name.cmp(name)).is_ok();
-    if staged.is_empty() && read_again(&home, plan)? {
-        return Err(Error::storage(format!(
-            "{folder} is gone, but {home}/{COMMIT} needs it; check {target}, then remove that file"
-        )));
-    }
-    if plan.add.iter().all(|(name, _)| is_staged(name)) {
-        for name in &plan.remove {
-            step(target.join(name), folder.join(OLD).join(name), true)?;
-        }
-    }
-    for (staged, published) in &plan.add {
-        step(folder.join(staged), target.join(published), false)?;
-    }
-    target.sync_directory().map_err(|cause| target.failed("publish", cause))?;
-    for rival in home.list()?.iter().filter(|entry| entry.is_directory && entry.name != plan.run) {
-        let (ready, stale) = (home.join(&rival.name).join(READY), format!("{TRASH_PREFIX}{}", run_id::new()));
-        step(ready, folder.join(OLD).join(&stale), true)?;
-    }
-    step(home.join(COMMIT), folder.join(COMMIT), true)?;
-    discard(&folder);
-    let _ = home.remove_directory(false);
-    Ok(())
-}
-
-/// Whether the plan is still the binding one.
-fn read_again(home: &Location, plan: &Plan) -> Result<bool> {
-    let bytes = found(home.join(COMMIT).try_read()).map_err(|cause| home.failed("read", cause))?;
-    Ok(bytes
-        .and_then(|bytes| serde_json::from_slice::<Plan>(&bytes).ok())
-        .is_some_and(|binding| binding.run == plan.run))
-}
-
-/// Removes what dead runs left in a home of staging folders.
-fn sweep(home: &Location) {
-    let entries = home.list().unwrap_or_default();
-    if entries.iter().any(|entry| entry.name == COMMIT) {
-        return;
-    }
-    for entry in entries {
-        // The owner may have pledged its folder between the listing and its death.
-        let is_leftover =
-            run_id::is_abandoned(&entry) && home.join(COMMIT).status().is_ok_and(|commit| commit.is_none());
-        if is_leftover || entry.name.starts_with(TRASH_PREFIX) {
-            discard(&home.join(&entry.name));
-        }
-    }
-    let _ = home.remove_directory(false);
-}
-
-/// Renames first, so that nobody can act on a folder that is half removed.
-fn discard(folder: &Location) {
-    let trash = folder.parent().join(&format!("{TRASH_PREFIX}{}", run_id::new()));
-    if let Err(cause) = found(folder.rename(&trash)).and_then(|_| trash.remove_directory(true)) {
-        log::warn!("Cannot remove the leftover {folder}: {cause}");
-    }
 }
 
 #[cfg(test)]

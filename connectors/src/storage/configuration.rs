@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use hadoop_native::security::user::User;
 use ladle_engine::{Error, ErrorKind, Result, ResultExt};
 
 /// Hadoop's own limit on nested `${...}`, used for nested includes too.
 const MOST_DEPTH: usize = 20;
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
 
 /// It has no `Debug`, since sites keep secrets in it.
 #[derive(Clone, Default)]
@@ -16,7 +21,6 @@ pub struct Configuration(BTreeMap<String, String>);
 impl Configuration {
     /// The site's settings from `HADOOP_CONF_DIR`, else `$HADOOP_HOME/etc/hadoop`, else `/etc/hadoop/conf`.
     pub fn from_environment() -> Result<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let named = variable("HADOOP_CONF_DIR");
         if let Some(missing) = named.as_ref().filter(|directory| !directory.is_dir()) {
             return Err(Error::usage(format!("HADOOP_CONF_DIR names {}, which is not a directory", missing.display())));
@@ -30,6 +34,27 @@ impl Configuration {
             }
         }
         Ok(configuration)
+    }
+
+    /// These settings over those of a system's own file, such as `hive-site.xml` for `hive`. That is looked for in
+    /// `HIVE_CONF_DIR`, under `home` or `HIVE_HOME`, in `HADOOP_CONF_DIR` and in `/etc/hive/conf`.
+    pub fn over_site_of(&self, system: &str, home: Option<&str>) -> Result<Self> {
+        let own = |suffix| variable(&format!("{}_{suffix}", system.to_uppercase()));
+        let home = home.map(PathBuf::from).or(own("HOME")).map(|home| home.join("conf"));
+        let directories =
+            [own("CONF_DIR"), home, variable("HADOOP_CONF_DIR"), Some(format!("/etc/{system}/conf").into())];
+        let mut files = directories.into_iter().flatten().map(|directory| directory.join(format!("{system}-site.xml")));
+        let mut site = Self::default();
+        files.find(|file| file.exists()).map_or(Ok(()), |file| site.load(&file))?;
+        site.0.extend(self.0.clone());
+        Ok(site)
+    }
+
+    /// The name under which Hadoop's servers know us.
+    pub fn user(&self) -> String {
+        let secured = self.get("hadoop.security.authentication").is_some_and(|kind| kind != "simple");
+        let user = User::get_user_info(None, secured);
+        user.effective_user.or(user.real_user).unwrap_or_default()
     }
 
     pub fn load_if_present(&mut self, file: &Path) -> Result<()> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use hadoop_native::security::user::User;
 use hdfs_native::client::FileStatus;
 use hdfs_native::sync::{Client, ClientBuilder, FileReader, FileWriter};
 use hdfs_native::{HdfsError, WriteOptions};
@@ -30,10 +29,8 @@ impl Hdfs {
 
     /// The directory that relative paths start from.
     pub fn home(configuration: &Configuration) -> String {
-        let secured = configuration.get("hadoop.security.authentication").is_some_and(|kind| kind != "simple");
-        let user = User::get_user_info(None, secured);
         let prefix = configuration.get("dfs.user.home.dir.prefix").unwrap_or_else(|| "/user".into());
-        format!("{prefix}/{}", user.effective_user.or(user.real_user).unwrap_or_default())
+        format!("{prefix}/{}", configuration.user())
     }
 }
 

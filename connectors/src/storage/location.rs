@@ -69,9 +69,18 @@ impl Location {
         Ok(Self { storage, root, path, local_by_default: default.is_none() && split_uri(text).is_none() })
     }
 
-    /// The entry of this directory that has the given name, which holds no `/`.
-    pub fn join(&self, name: &str) -> Self {
-        Self { path: format!("{}/{name}", self.path.trim_end_matches('/')), ..self.clone() }
+    /// What has this relative path below the directory, or the directory itself for an empty one.
+    pub fn join(&self, path: &str) -> Self {
+        if path.is_empty() {
+            return self.clone();
+        }
+        Self { path: format!("{}/{path}", self.path.trim_end_matches('/')), ..self.clone() }
+    }
+
+    /// Another URI on the same storage, which then needs no connection of its own.
+    pub(crate) fn resolve_near(&self, uri: &str) -> Option<Self> {
+        let (scheme, authority, path) = split_uri(uri)?;
+        (format!("{scheme}://{authority}") == self.root).then(|| Self { path: normalize(path), ..self.clone() })
     }
 
     /// The subdirectory for a table, whose name may be any text.
@@ -97,7 +106,7 @@ impl Location {
         self.local_by_default
     }
 
-    pub(super) fn failed(&self, doing: &str, cause: io::Error) -> Error {
+    pub(crate) fn failed(&self, doing: &str, cause: io::Error) -> Error {
         Error::storage(format!("cannot {doing} {self}: {cause}"))
     }
 
@@ -123,12 +132,20 @@ impl Location {
     }
 
     pub(super) fn try_read(&self) -> io::Result<Bytes> {
-        const MOST_BYTES: u64 = 64 << 20;
+        self.try_read_up_to(64 << 20)
+    }
+
+    pub(super) fn try_read_up_to(&self, most_bytes: u64) -> io::Result<Bytes> {
         let input = self.storage.open(&self.path)?;
-        if input.length() > MOST_BYTES {
-            return Err(io::Error::other("it is larger than 64 MB"));
+        if input.length() > most_bytes {
+            return Err(io::Error::other(format!("it is larger than {} MB", most_bytes >> 20)));
         }
         input.read_range(0, input.length() as usize)
+    }
+
+    /// Creates a small file.
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.try_write(bytes).map_err(|cause| self.failed("create", cause))
     }
 
     pub(super) fn try_write(&self, bytes: &[u8]) -> io::Result<()> {
@@ -143,19 +160,19 @@ impl Location {
         Ok(Box::new(Tracked { output, uri: self.to_string(), job: job.clone() }))
     }
 
-    pub(super) fn rename(&self, to: &Self) -> io::Result<()> {
+    pub(crate) fn rename(&self, to: &Self) -> io::Result<()> {
         self.storage.rename(&self.path, &to.path)
     }
 
-    pub(super) fn make_directory(&self, with_parents: bool) -> io::Result<()> {
+    pub(crate) fn make_directory(&self, with_parents: bool) -> io::Result<()> {
         self.storage.make_directory(&self.path, with_parents)
     }
 
-    pub(super) fn remove_directory(&self, with_contents: bool) -> io::Result<()> {
+    pub(crate) fn remove_directory(&self, with_contents: bool) -> io::Result<()> {
         found(self.storage.remove_directory(&self.path, with_contents)).map(drop)
     }
 
-    pub(super) fn sync_directory(&self) -> io::Result<()> {
+    pub(crate) fn sync_directory(&self) -> io::Result<()> {
         self.storage.sync_directory(&self.path)
     }
 }

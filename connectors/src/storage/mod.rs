@@ -1,23 +1,37 @@
 //! Where files live: local disk and HDFS behind one trait, and the commit that publishes a directory on either.
 
+mod change;
 mod commit;
 mod configuration;
 mod disk_output;
 mod hdfs;
 mod local;
 mod location;
-mod run_id;
+mod plan;
+pub(crate) mod run_id;
+mod state;
 
 use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub(crate) use change::{Catalog, Change, LeafChange, overtaken};
 pub use commit::IfExists;
-pub(crate) use commit::{HIDDEN_FOLDER, SUCCESS, Staging, has_unfinished_commit};
+pub(crate) use commit::{Staging, recover};
 pub use configuration::Configuration;
 pub use location::Location;
+pub(crate) use plan::has_unfinished_commit;
+pub(crate) use state::State;
 
 use crate::formats::{Input, Output};
+
+pub(crate) const SUCCESS: &str = "_SUCCESS";
+pub(crate) const HIDDEN_FOLDER: &str = ".ladle";
+
+/// Hadoop's readers skip these.
+pub(crate) fn is_hidden(name: &str) -> bool {
+    name.starts_with(['_', '.']) && !name.contains('=')
+}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Entry {
@@ -25,6 +39,12 @@ pub(crate) struct Entry {
     pub is_directory: bool,
     pub length: u64,
     pub modified: SystemTime,
+}
+
+impl Entry {
+    pub fn is_data(&self) -> bool {
+        !self.is_directory && self.length > 0 && !is_hidden(&self.name)
+    }
 }
 
 /// Paths are absolute. Errors use `NotFound` and `AlreadyExists` where those apply, for the commit depends on them.

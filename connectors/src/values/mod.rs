@@ -3,9 +3,12 @@
 pub mod build;
 pub mod calendar;
 pub mod convert;
+pub(crate) mod digest;
 pub(crate) mod digits;
+pub(crate) mod fit;
 pub(crate) mod java_time;
 pub mod number;
+pub(crate) mod order;
 pub mod parse;
 pub mod spell;
 

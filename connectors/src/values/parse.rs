@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::types::*;
 use arrow_array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray};
 use arrow_schema::{DataType, Field, TimeUnit};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Job, Result};
 
@@ -22,6 +23,11 @@ pub struct Parser {
 }
 
 impl Parser {
+    /// For values that are no longer the database's: a zero date is a fault.
+    pub fn strict(zone: &TimeZone) -> Self {
+        Self { zone: zone.clone(), zero_dates: ZeroDates::Refuse, job: Job::default() }
+    }
+
     pub fn parse(&self, cells: &BinaryArray, field: &Field, faults: &mut Faults) -> Result<ArrayRef> {
         let mut column = Column { cells, field, faults };
         Ok(match field.data_type() {
@@ -129,6 +135,18 @@ impl Column<'_> {
     fn floats<T: ArrowPrimitiveType<Native: Float>>(&mut self) -> ArrayRef {
         primitives::<T>(self.field.data_type(), self.each(|text, _| parse_float(text).map(Some)))
     }
+}
+
+/// Undoes [`super::spell::base64`]. As to Hive, other text stands for its own bytes.
+pub fn unbase64(cells: &BinaryArray) -> Result<BinaryArray> {
+    super::spell::rewrite(cells, |_, cell, out| {
+        let start = out.len();
+        if BASE64_STANDARD.decode_vec(cell, out).is_err() {
+            out.truncate(start);
+            out.extend_from_slice(cell);
+        }
+        Ok(())
+    })
 }
 
 /// Undoes [`super::spell::spaced_hex`].

@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray};
 use arrow_schema::{DataType, Field, TimeUnit};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Remedy, Result, SqlType};
 
@@ -190,6 +191,17 @@ pub fn spaced_hex(cells: &BinaryArray) -> Result<BinaryArray> {
             *triple = TRIPLES[usize::from(*byte)];
         }
         out.truncate(start + (cell.len() * 3).saturating_sub(1));
+        Ok(())
+    })
+}
+
+/// Hive's text for binary values.
+pub fn base64(cells: &BinaryArray) -> Result<BinaryArray> {
+    let mut text = String::new();
+    rewrite(cells, |_, cell, out| {
+        text.clear();
+        BASE64_STANDARD.encode_string(cell, &mut text);
+        out.extend_from_slice(text.as_bytes());
         Ok(())
     })
 }

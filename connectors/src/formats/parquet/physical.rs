@@ -14,6 +14,7 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
 
 use crate::values::build::{WIDE_COPY, copy_cell};
+use crate::values::calendar::MICROS_PER_DAY;
 
 /// Values with no NULL among them.
 pub enum Values<'a> {
@@ -22,9 +23,9 @@ pub enum Values<'a> {
     Int64(Cow<'a, [i64]>),
     Float(&'a [f32]),
     Double(&'a [f64]),
-    /// Big-endian integers of a fixed length.
+    /// Values of a fixed length, as the last bytes of big-endian integers.
     Wide {
-        numbers: &'a [i128],
+        numbers: Cow<'a, [i128]>,
         width: usize,
     },
     Bytes {
@@ -47,6 +48,10 @@ impl<'a> Values<'a> {
             (DataType::Int32, _) => Self::Int32(own::<Int32Type>(array).into()),
             (DataType::Date32, _) => Self::Int32(own::<Date32Type>(array).into()),
             (DataType::Int64, _) => Self::Int64(own::<Int64Type>(array).into()),
+            (DataType::Timestamp(TimeUnit::Microsecond, _), Type::INT96) => Self::Wide {
+                numbers: own::<TimestampMicrosecondType>(array).iter().copied().map(int96).collect(),
+                width: 12,
+            },
             (DataType::Timestamp(TimeUnit::Microsecond, _), _) => {
                 Self::Int64(own::<TimestampMicrosecondType>(array).into())
             }
@@ -60,7 +65,7 @@ impl<'a> Values<'a> {
                 Self::Int64(own::<Decimal128Type>(array).iter().map(|&value| value as i64).collect())
             }
             (DataType::Decimal128(..), _) => {
-                Self::Wide { numbers: own::<Decimal128Type>(array), width: column.type_length() as usize }
+                Self::Wide { numbers: own::<Decimal128Type>(array).into(), width: column.type_length() as usize }
             }
             (DataType::Utf8, _) => {
                 let text = array.as_string::<i32>();
@@ -119,7 +124,7 @@ impl<'a> Values<'a> {
             Self::Float(values) => words(values, out, bounds),
             Self::Double(values) => words(values, out, bounds),
             Self::Wide { numbers, width } => {
-                for number in *numbers {
+                for number in numbers.iter() {
                     out.extend_from_slice(&number.to_be_bytes()[16 - width..]);
                     bounds.add_integers(*number, *number);
                 }
@@ -139,6 +144,14 @@ impl<'a> Values<'a> {
             }
         }
     }
+}
+
+/// The nanoseconds of the day and then the Julian day, each little-endian.
+fn int96(micros: i64) -> i128 {
+    const JULIAN_DAY_OF_1970: i64 = 2_440_588;
+    let (day, nanos) =
+        (micros.div_euclid(MICROS_PER_DAY) + JULIAN_DAY_OF_1970, micros.rem_euclid(MICROS_PER_DAY) * 1000);
+    i128::from((nanos as u64).swap_bytes()) << 32 | i128::from((day as u32).swap_bytes())
 }
 
 /// A number that fits a machine word.

@@ -12,6 +12,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use parquet::basic::Type;
 
 use crate::formats::foreign_types::Calendar;
+use crate::formats::hive_layout::PROLEPTIC_KEY;
 use crate::formats::{BATCH_BYTES, TypedFile, Window, damaged};
 use crate::values::instant_type;
 
@@ -61,7 +62,7 @@ pub fn read(window: Window, is_wanted: &dyn Fn(&str) -> bool) -> Result<TypedFil
     let says = |key: &str, test: fn(&str) -> bool| schema.metadata().get(key).is_some_and(|value| test(value));
     let is_julian = says("org.apache.spark.legacyDateTime", |_| true)
         || says("org.apache.spark.version", |version| version < "3")
-        || says("writer.date.proleptic", |proleptic| proleptic == "false");
+        || says(PROLEPTIC_KEY, |proleptic| proleptic == "false");
     let calendar = if is_julian { Calendar::Julian } else { Calendar::Gregorian };
     Ok(TypedFile { schema: Arc::new(schema), batches: Box::new(batches), rows: Some(rows), calendar })
 }

@@ -4,14 +4,15 @@ use std::io::BufWriter;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::Schema;
+use arrow_schema::{DataType, Schema};
 use ladle_engine::{Error, PartWriter, Result};
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::basic::Compression;
+use parquet::basic::{self, Compression, LogicalType, Repetition};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::chunk::{Chunk, Press};
 use crate::formats::codec::Compressor;
@@ -33,9 +34,17 @@ pub fn page_compression(codec: Codec) -> Result<(Compression, Codec)> {
 }
 
 /// The schema's own metadata goes into the footer. A row group ends when it holds `memory` bytes.
-pub fn writer(schema: &Schema, codec: Codec, memory: usize, output: Box<dyn Output>) -> Result<Box<dyn PartWriter>> {
+pub fn writer(
+    schema: &Schema,
+    is_for_hive: bool,
+    codec: Codec,
+    memory: usize,
+    output: Box<dyn Output>,
+) -> Result<Box<dyn PartWriter>> {
     let (compression, codec) = page_compression(codec)?;
     let descriptor = ArrowSchemaConverter::new().schema_root("schema").convert(schema).map_err(Error::internal)?;
+    let descriptor =
+        if is_for_hive { with_hive_types(schema, &descriptor).map_err(Error::internal)? } else { descriptor };
     let metadata: Vec<_> =
         schema.metadata().iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();
     let properties = WriterProperties::builder()
@@ -51,6 +60,26 @@ pub fn writer(schema: &Schema, codec: Codec, memory: usize, output: Box<dyn Outp
         memory,
         has_rows: false,
     }))
+}
+
+/// Hive 2 and 3 read timestamps only as INT96, and decimals only as bytes.
+fn with_hive_types(schema: &Schema, usual: &SchemaDescriptor) -> Result<SchemaDescriptor, ParquetError> {
+    let columns = schema.fields().iter().zip(usual.root_schema().get_fields()).map(|(field, usual)| {
+        let column = match *field.data_type() {
+            DataType::Timestamp(..) => Type::primitive_type_builder(field.name(), basic::Type::INT96),
+            DataType::Decimal128(precision, scale) => {
+                Type::primitive_type_builder(field.name(), basic::Type::FIXED_LEN_BYTE_ARRAY)
+                    .with_length((10u128.pow(precision.into()).ilog2() + 2).div_ceil(8) as i32)
+                    .with_logical_type(Some(LogicalType::decimal(scale.into(), precision.into())))
+                    .with_precision(precision.into())
+                    .with_scale(scale.into())
+            }
+            _ => return Ok(usual.clone()),
+        };
+        column.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+    });
+    let root = Type::group_type_builder("hive_schema").with_fields(columns.collect::<Result<_, _>>()?).build()?;
+    Ok(SchemaDescriptor::new(Arc::new(root)))
 }
 
 struct ParquetWriter {
@@ -111,52 +140,17 @@ mod tests {
     use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 
     use super::*;
-    use crate::formats::memory::Memory;
-
-    /// Numbers in runs, with few or many distinct values, and with no, some or only NULLs.
-    fn numbers(random: &mut fastrand::Rng, rows: usize) -> Vec<Option<i64>> {
-        let distinct = *random.choice(&[1, 2, 300, 50_000, 1 << 40]).unwrap();
-        let (null_share, change_share) =
-            (*random.choice(&[0.0, 0.3, 1.0]).unwrap(), *random.choice(&[0.02, 1.0]).unwrap());
-        let mut value = None;
-        let mut next = |row| {
-            if random.f64() < change_share {
-                value = (random.f64() >= null_share || row > 30_000).then(|| random.i64(0..distinct) - distinct / 2);
-            }
-            value
-        };
-        (0..rows).map(&mut next).collect()
-    }
-
-    fn table(random: &mut fastrand::Rng, rows: usize) -> RecordBatch {
-        let mut column = || numbers(random, rows).into_iter();
-        let mut decimals = |precision, factor: i128| {
-            let values = column().map(|n| n.map(|n| i128::from(n) * factor % 10i128.pow(u32::from(precision))));
-            Arc::new(values.collect::<Decimal128Array>().with_precision_and_scale(precision, 1).unwrap()) as ArrayRef
-        };
-        let columns: Vec<ArrayRef> = vec![
-            decimals(9, 1),
-            decimals(18, 1001),
-            decimals(30, 1 << 56),
-            Arc::new(column().collect::<Int64Array>()),
-            Arc::new(column().map(|n| n.map(|n| n as i8)).collect::<Int8Array>()),
-            Arc::new(column().map(|n| n.map(|n| n % 2 == 0)).collect::<BooleanArray>()),
-            Arc::new(column().map(|n| n.map(|n| n as f32 / 3.0)).collect::<Float32Array>()),
-            Arc::new(column().map(|n| n.map(|n| "é".repeat(n as usize % 7) + &n.to_string())).collect::<StringArray>()),
-            Arc::new(column().map(|n| n.map(|n| vec![0; n as usize % 11])).collect::<BinaryArray>()),
-        ];
-        let named = columns.into_iter().enumerate().map(|(index, array)| (format!("c{index}"), array, true));
-        RecordBatch::try_from_iter_with_nullable(named).unwrap()
-    }
+    use crate::formats::memory::{Memory, random_table};
 
     #[test]
     fn the_parquet_crate_reads_back_every_value_within_the_stated_bounds() {
         let mut random = fastrand::Rng::with_seed(6);
         let codecs = [Codec::None, Codec::Snappy, Codec::Gzip, Codec::Lz4, Codec::Zstd];
         for (round, rows) in [0, 1, 7, 9, 33, 600, 600, 5000, 5000, 45_000, 100_000].into_iter().enumerate() {
-            let (table, output) = (table(&mut random, rows), Memory::default());
+            let (table, output) = (random_table(&mut random, rows), Memory::default());
             let memory = if rows == 45_000 { 200_000 } else { usize::MAX };
-            let mut writer = writer(&table.schema(), codecs[round % 5], memory, Box::new(output.clone())).unwrap();
+            let mut writer =
+                writer(&table.schema(), false, codecs[round % 5], memory, Box::new(output.clone())).unwrap();
             let mut start = 0;
             while start < rows {
                 let length = random.usize(1..12_000).min(rows - start);

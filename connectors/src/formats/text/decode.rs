@@ -18,6 +18,8 @@ pub struct Syntax {
     pub dialect: Dialect,
     /// In RFC 4180 text, quotes make the null token a mere text. Sqoop encloses its null token like any value.
     pub enclosed_null_is_text: bool,
+    /// To Hive, a null token with an escape in it is a mere text.
+    pub escaped_null_is_text: bool,
     /// Spreadsheets save their empty rows as lines of delimiters.
     pub skips_empty_rows: bool,
 }
@@ -123,8 +125,7 @@ impl TextBlock {
         faults: &mut Faults,
     ) -> Result<Records> {
         let (scanner, bytes, width) = (Scanner::new(&syntax.dialect), &self.bytes, nulls.len());
-        let mut row =
-            Row { bytes: Vec::new(), fields: Vec::new(), nulls, enclosed_null_is_text: syntax.enclosed_null_is_text };
+        let mut row = Row { bytes: Vec::new(), fields: Vec::new(), nulls, syntax };
         let mut columns: Vec<_> = (0..width)
             .map(|_| (Cells::with_capacity(1024, bytes.len() / width), NullBufferBuilder::new(1024)))
             .collect();
@@ -183,7 +184,7 @@ struct Row<'a> {
     /// Each field's place in `bytes`, and whether it is NULL.
     fields: Vec<(Range<usize>, bool)>,
     nulls: &'a [Vec<Vec<u8>>],
-    enclosed_null_is_text: bool,
+    syntax: &'a Syntax,
 }
 
 impl Fields for Row<'_> {
@@ -197,8 +198,9 @@ impl Fields for Row<'_> {
     fn end(&mut self, written: &[u8], is_enclosed: bool) {
         let start = self.fields.last().map_or(0, |(last, _)| last.end);
         let (value, tokens) = (&self.bytes[start..], self.nulls.get(self.fields.len()).map_or(&[][..], Vec::as_slice));
-        let may_be_null = !(is_enclosed && self.enclosed_null_is_text) || (value.is_empty() && tokens.len() > 1);
-        let is_null = may_be_null && tokens.iter().any(|token| token == value || token == written);
+        let may_be_null = !(is_enclosed && self.syntax.enclosed_null_is_text) || (value.is_empty() && tokens.len() > 1);
+        let is_token = |token: &Vec<u8>| token == written || (token == value && !self.syntax.escaped_null_is_text);
+        let is_null = may_be_null && tokens.iter().any(is_token);
         self.fields.push((start..self.bytes.len(), is_null));
     }
 }
@@ -281,6 +283,7 @@ mod tests {
                     enclosed_null_is_text: dialect.is_none(),
                     dialect: dialect.unwrap_or(Dialect::RFC_4180),
                     skips_empty_rows: false,
+                    escaped_null_is_text: false,
                 };
                 let (rows, _, faults) = read(&output.bytes(), &syntax, random.usize(1..12));
                 assert_eq!(
@@ -302,7 +305,7 @@ mod tests {
         for _ in 0..3000 {
             let dialect = random_dialect(&mut random).unwrap_or(Dialect::PLAIN);
             let (syntax, text) = (
-                Syntax { dialect, enclosed_null_is_text: false, skips_empty_rows: true },
+                Syntax { dialect, enclosed_null_is_text: false, escaped_null_is_text: false, skips_empty_rows: true },
                 random_text(&mut random, 30),
             );
             assert_eq!(
@@ -316,7 +319,12 @@ mod tests {
 
     #[test]
     fn a_record_is_numbered_by_its_first_line() {
-        let syntax = Syntax { dialect: Dialect::RFC_4180, enclosed_null_is_text: true, skips_empty_rows: true };
+        let syntax = Syntax {
+            dialect: Dialect::RFC_4180,
+            enclosed_null_is_text: true,
+            escaped_null_is_text: false,
+            skips_empty_rows: true,
+        };
         assert_eq!(read(b"1,\"a\r\nb\"\r\n\r\n,\n2,c\r3,d", &syntax, 4).1, [1, 5, 6]);
     }
 }

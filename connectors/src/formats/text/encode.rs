@@ -10,8 +10,8 @@ use super::protect::{Mode, Protector};
 use super::{Dialect, NullTokens};
 use crate::formats::{Output, write_failed};
 use crate::values::Spelling;
-use crate::values::build::used_bytes;
-use crate::values::spell::{Speller, append_offsets, rewrite, spaced_hex};
+use crate::values::build::{Faults, as_bytes, used_bytes, utf8};
+use crate::values::spell::{Speller, append_offsets, base64, rewrite, spaced_hex};
 
 /// Every character that a number, a time, a boolean or hex can be spelled with.
 const SPELLED_ALPHABET: &str = "0123456789+-.: abcdefilnrstuyEIN";
@@ -24,14 +24,22 @@ pub struct TextFormat {
     pub spelling: Spelling,
     /// Write what Sqoop would, even where it cannot be read back.
     pub allow_ambiguous: bool,
-    /// What replaces each line feed, carriage return and `\001` in strings.
-    pub hive_delimiters: Option<String>,
+    pub hive: Option<HiveText>,
+}
+
+/// Text for Hive's own reader: nothing is enclosed, the text of NULL is not escaped, and binary values are in Base64.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HiveText {
+    /// The table's text of NULL.
+    pub null: String,
+    /// Whether a line break is written as the escape and a letter. If not, no value can hold one.
+    pub escapes_breaks: bool,
 }
 
 impl Default for TextFormat {
     fn default() -> Self {
         let nulls = NullTokens::default();
-        Self { dialect: None, nulls, spelling: Spelling::Java, allow_ambiguous: false, hive_delimiters: None }
+        Self { dialect: None, nulls, spelling: Spelling::Java, allow_ambiguous: false, hive: None }
     }
 }
 
@@ -48,7 +56,6 @@ impl TextFormat {
         Box::new(TextWriter {
             columns: columns.collect(),
             speller: Speller { spelling: self.spelling, zone: zone.clone() },
-            hive_delimiters: self.hive_delimiters.clone(),
             loom: Loom::default(),
             output,
             job: job.clone(),
@@ -64,22 +71,31 @@ impl TextFormat {
             (None, false) => Mode::Plain,
         };
         let is_dump = self.spelling == Spelling::MySql;
-        let default_tokens = NullTokens::defaults(is_dump);
+        let default_tokens = match &self.hive {
+            Some(hive) => vec![hive.null.clone()],
+            None => NullTokens::defaults(is_dump).iter().map(|token| token.to_string()).collect(),
+        };
         let chosen_token = self.nulls.chosen_for(field);
         let delimiter = if is_last { dialect.line } else { dialect.field }.to_string();
         let name = field.name().clone();
-        let mut protector = Protector { name, dialect, mode, reserved: &[], is_last, as_dump_literal: false };
+        let hive = self.hive.clone();
+        let mut protector =
+            Protector { name, dialect, mode, hive, reserved: Vec::new(), is_last, as_dump_literal: false };
 
-        let mut token = Vec::new();
-        let written = protector.write(chosen_token.unwrap_or(default_tokens[0]).as_bytes(), &mut token);
+        let (text, mut token) = (chosen_token.unwrap_or(&default_tokens[0]), Vec::new());
+        let written = protector.write_null(text, &mut token);
         let is_quoted_unasked = mode == Mode::Plain && token.starts_with(b"\"");
         let null = (written.is_ok() && !is_quoted_unasked).then_some(token);
 
-        protector.reserved = if sql_type.is_string() && chosen_token.is_none() { default_tokens } else { &[] };
+        let is_base64 = self.hive.is_some() && sql_type.is_binary();
+        if (sql_type.is_string() || is_base64) && chosen_token.is_none() {
+            protector.reserved = default_tokens;
+        }
         let is_quoted_in_dumps =
             sql_type.is_string() || sql_type.is_binary() || sql_type.has_date() || sql_type.is_time();
         protector.as_dump_literal = is_dump && protector.dialect == Dialect::MYSQL && is_quoted_in_dumps;
         let needs_protection = sql_type.is_string()
+            || is_base64
             || protector.changes_every_value()
             || protector.specials().any(|special| SPELLED_ALPHABET.contains(special));
         Column { protector, needs_protection, null, delimiter }
@@ -97,7 +113,6 @@ struct Column {
 struct TextWriter {
     columns: Vec<Column>,
     speller: Speller,
-    hive_delimiters: Option<String>,
     loom: Loom,
     output: Box<dyn Output>,
     job: Job,
@@ -107,9 +122,7 @@ impl TextWriter {
     fn cells(&self, array: &dyn Array, field: &Field, column: &Column) -> Result<BinaryArray> {
         let mut cells = self.speller.spell(array, field)?;
         if *array.data_type() == DataType::Binary {
-            cells = spaced_hex(&cells)?;
-        } else if let Some(replacement) = self.hive_delimiters.as_ref().filter(|_| SqlType::of(field).is_string()) {
-            cells = replace_hive_delimiters(cells, replacement)?;
+            cells = if column.protector.hive.is_some() { base64(&cells) } else { spaced_hex(&cells) }?;
         } else if column.protector.mode != Mode::Unchecked {
             let repeated = self.speller.repeated_wall_times(array);
             if let (Some((row, _)), Mode::Checked) = (repeated.first(), column.protector.mode) {
@@ -161,7 +174,18 @@ impl PartWriter for TextWriter {
     }
 }
 
-fn replace_hive_delimiters(cells: BinaryArray, replacement: &str) -> Result<BinaryArray> {
+/// Replaces each line feed, carriage return and `\001` in the batch's strings.
+pub fn replace_hive_delimiters(batch: RecordBatch, replacement: &str) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().zip(batch.schema_ref().fields()).map(|(array, field)| {
+        match as_bytes(array).filter(|_| SqlType::of(field).is_string()) {
+            Some(cells) => Ok(utf8(replace_in(cells, replacement)?, field, &mut Faults::default())),
+            None => Ok(array.clone()),
+        }
+    });
+    Ok(RecordBatch::try_new(batch.schema(), columns.collect::<Result<_>>()?)?)
+}
+
+fn replace_in(cells: BinaryArray, replacement: &str) -> Result<BinaryArray> {
     if memchr::memchr3(b'\n', b'\r', 1, used_bytes(&cells)).is_none() {
         return Ok(cells);
     }

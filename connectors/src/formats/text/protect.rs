@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::{Array, BinaryArray};
 use ladle_engine::{Error, Remedy, Result, quoted};
 
-use super::Dialect;
+use super::{Dialect, HiveText};
 use crate::values::build::{byte_array, used_bytes};
 use crate::values::spell::rewrite;
 
@@ -25,7 +25,8 @@ pub(super) struct Protector {
     pub dialect: Dialect,
     pub mode: Mode,
     /// The null tokens, where a value equal to one must not pass for NULL.
-    pub reserved: &'static [&'static str],
+    pub reserved: Vec<String>,
+    pub hive: Option<HiveText>,
     pub is_last: bool,
     /// mysqldump's own string syntax, which `--direct` copies when the delimiters are MySQL's.
     pub as_dump_literal: bool,
@@ -35,7 +36,7 @@ impl Protector {
     /// The characters that make a value need a look.
     pub fn specials(&self) -> impl Iterator<Item = char> {
         let dialect = &self.dialect;
-        let breaks = (self.mode != Mode::Unchecked && dialect.line == '\n').then_some('\r');
+        let breaks = ((self.mode != Mode::Unchecked || self.hive.is_some()) && dialect.line == '\n').then_some('\r');
         let quote = (self.mode == Mode::Plain).then_some('"');
         [Some(dialect.field), Some(dialect.line), breaks, quote, dialect.enclose, dialect.escape].into_iter().flatten()
     }
@@ -110,10 +111,48 @@ impl Protector {
         rows
     }
 
-    pub fn write(&self, value: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    pub fn write_null(&self, token: &str, out: &mut Vec<u8>) -> Result<()> {
+        if self.hive.is_none() || token.contains([self.dialect.field, '\n', '\r']) {
+            return self.write(token.as_bytes(), out);
+        }
+        out.extend_from_slice(token.as_bytes());
+        Ok(())
+    }
+
+    /// Hive cuts lines first, and tells NULL by the bytes as they stand in the file.
+    fn write_for_hive(&self, value: &[u8], hive: &HiveText, out: &mut Vec<u8>) -> Result<()> {
+        let (start, field) = (out.len(), self.dialect.field as u8);
+        let (escape, mut flaw) = (self.dialect.escape.map(|escape| escape as u8), None);
+        for &byte in value {
+            match (byte, escape) {
+                (b'\n', Some(escape)) if hive.escapes_breaks => out.extend([escape, b'n']),
+                (b'\r', Some(escape)) if hive.escapes_breaks => out.extend([escape, b'r']),
+                (_, Some(escape)) if byte == field || byte == escape => out.extend([escape, byte]),
+                _ => {
+                    if byte == field || byte == b'\n' || byte == b'\r' {
+                        flaw = Some("holds a line break or the field delimiter, and the table's text escapes none");
+                    }
+                    out.push(byte);
+                }
+            }
+        }
+        match flaw {
+            _ if self.mode == Mode::Unchecked => Ok(()),
+            Some(why) => Err(self.refusal(value, why, Remedy::EscapeForHive)),
+            None if self.reserved.iter().any(|token| *token.as_bytes() == out[start..]) => {
+                Err(self.refusal(value, "is also the table's text of NULL", Remedy::ChooseNullToken))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn write(&self, value: &[u8], out: &mut Vec<u8>) -> Result<()> {
         if self.as_dump_literal {
             write_dump_literal(value, out);
             return Ok(());
+        }
+        if let Some(hive) = &self.hive {
+            return self.write_for_hive(value, hive, out);
         }
         let dialect = &self.dialect;
         let is_token = self.reserved.iter().any(|token| token.as_bytes() == value);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::*;
 use crate::formats::{Input, Output};
 use crate::storage::local::Local;
-use crate::storage::{Configuration, Storage};
+use crate::storage::{Configuration, Entry, Storage};
 
 /// A disk whose changes are atomic, as on HDFS, for a process that dies after so many of them.
 struct Dying(AtomicIsize);
@@ -53,11 +53,11 @@ fn locate(path: &Path, changes: isize) -> Location {
 }
 
 fn publish(target: &Location, if_exists: IfExists, text: &str) -> Result<()> {
-    let Some(staging) = Staging::begin(target, if_exists, text)? else { return Ok(()) };
+    let Some(staging) = Staging::begin(target, if_exists, text, None)? else { return Ok(()) };
     for part in ["part-m-00000", "part-m-00001"] {
         staging.file(part).try_write(text.as_bytes()).map_err(Error::internal)?;
     }
-    staging.commit(&[])
+    staging.commit(&Change::default())
 }
 
 fn visible(directory: &Path) -> BTreeMap<String, String> {
@@ -142,6 +142,6 @@ fn a_version_1_plan_is_finished() {
     let plan = r#"{"version": 1, "job": "j", "run": "run-x", "remove": ["part-m-00007"],
         "add": [["part-m-00000", "part-m-00000"], ["_SUCCESS", "_SUCCESS"]]}"#;
     fs::write(home.join(COMMIT), plan).unwrap();
-    assert!(Staging::begin(&locate(scratch.path(), isize::MAX), IfExists::Append, "j").unwrap().is_none());
+    assert!(Staging::begin(&locate(scratch.path(), isize::MAX), IfExists::Append, "j", None).unwrap().is_none());
     assert_eq!(visible(scratch.path()), parts(&["new"]));
 }

@@ -1,0 +1,30 @@
+//! `create-hive-table`: the table that an import would create, with no rows.
+
+use ladle_connectors::database::{ReadOptions, Selection};
+use ladle_connectors::values::Spelling;
+use ladle_engine::Result;
+
+use super::destination::{self, Contents};
+use crate::arguments::CreateHiveTable;
+use crate::settings::Settings;
+use crate::signals::cancellable_job;
+
+pub fn create_hive_table(arguments: &CreateHiveTable, settings: &Settings) -> Result<()> {
+    super::announce();
+    let database = arguments.connection.database(settings)?;
+    let source = database.source(&Selection::table(&arguments.table), &ReadOptions::default(), &cancellable_job()?)?;
+    let contents = Contents {
+        table: Some(arguments.table.clone()),
+        database: Some(&database),
+        warehouse: None,
+        spelling: Spelling::Java,
+        identity: String::new(),
+    };
+    let target = destination::hive(&arguments.output, &arguments.text, &contents, settings)?;
+    match target.create(&source.schema())? {
+        true => log::info!("Created {target}."),
+        false => log::info!("Nothing was changed, since {target} exists."),
+    }
+    log::info!(target: "hive.HiveImport", "Hive import complete.");
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! The flags for a job's rows, as a directory or a Hive table to write.
+
+use ladle_connectors::database::{Comments, Database};
+use ladle_connectors::files::{FileFormat, FileTarget};
+use ladle_connectors::hive::{Creation, HiveTarget, Stanza, TableName};
+use ladle_connectors::target::Target;
+use ladle_connectors::values::Spelling;
+use ladle_engine::{Error, Result};
+
+use super::directory;
+use crate::arguments::{Output, TextOut};
+use crate::settings::Settings;
+
+/// What is to be written, beside the flags that say how.
+pub struct Contents<'a> {
+    pub table: Option<String>,
+    pub database: Option<&'a Database>,
+    /// Where a directory that is named after the table goes.
+    pub warehouse: Option<&'a str>,
+    pub spelling: Spelling,
+    pub identity: String,
+}
+
+pub enum Destination {
+    Directory(Box<FileTarget>),
+    Hive(Box<HiveTarget>),
+}
+
+impl Destination {
+    /// `None` if the flags name none, and there is no table to name one after.
+    pub fn of(output: &Output, text: &TextOut, contents: &Contents<'_>, settings: &Settings) -> Result<Option<Self>> {
+        if output.is_hive() {
+            return Ok(Some(Self::Hive(Box::new(hive(output, text, contents, settings)?))));
+        }
+        warn_of_hive_flags(output)?;
+        let directory = match (&output.target_dir, &contents.table) {
+            (Some(path), _) => settings.locate(path)?,
+            (None, Some(table)) => settings.locate(contents.warehouse.unwrap_or("."))?.join_table(table),
+            (None, None) => return Ok(None),
+        };
+        Ok(Some(Self::Directory(Box::new(directory::files(directory, output, text, contents, settings)?))))
+    }
+
+    pub fn target(&self) -> &dyn Target {
+        match self {
+            Self::Directory(files) => files.as_ref(),
+            Self::Hive(table) => table.as_ref(),
+        }
+    }
+}
+
+fn warn_of_hive_flags(output: &Output) -> Result<()> {
+    let flags = &output.hive;
+    if flags.external_table_dir.is_some() {
+        return Err(Error::usage("--external-table-dir needs --hive-import"));
+    }
+    let overwrites = flags.hive_overwrite && output.partition_by.is_empty();
+    if overwrites || flags.hive_table.is_some() || flags.create_hive_table || !flags.access.partition_keys()?.is_empty()
+    {
+        log::warn!("As in Sqoop, the flags for Hive do nothing without --hive-import.");
+    }
+    Ok(())
+}
+
+pub fn hive(output: &Output, text: &TextOut, contents: &Contents<'_>, settings: &Settings) -> Result<HiveTarget> {
+    let (flags, access) = (&output.hive, &output.hive.access);
+    let own_name = contents.table.as_deref().and_then(|table| table.rsplit('.').next());
+    let (hcatalog_name, database) = (access.hcatalog_name()?, flags.hive_database.as_deref());
+    let is_hcatalog = hcatalog_name.is_some();
+    let name = match (hcatalog_name, flags.hive_table.as_deref().or(own_name)) {
+        (Some(name), _) => name,
+        (None, Some(table)) => TableName::new(database, table)?,
+        (None, None) => return Err(Error::usage("the Hive table needs a name; give --hive-table")),
+    };
+    let creation = match is_hcatalog {
+        true if flags.drop_and_create_hcatalog_table => Creation::Anew,
+        true if !flags.create_hcatalog_table => Creation::Never,
+        false if !flags.create_hive_table => Creation::IfAbsent,
+        _ => Creation::Always,
+    };
+    // Sqoop's --target-dir only holds the files on their way into the table, and ladle needs no such place.
+    let directory = settings.locate(flags.external_table_dir.as_deref().unwrap_or("file:///"))?;
+    let mut files = directory::files(directory, output, text, contents, settings)?;
+    let fixed = access.partition_keys()?;
+    files.partition_by.retain(|key| fixed.iter().all(|other| !other.name.eq_ignore_ascii_case(&key.name)));
+    files.partition_by.splice(..0, fixed);
+    files.identity += &format!(" {:?}", files.partition_by);
+    if is_hcatalog && output.is_text() && !output.as_textfile {
+        files.format = FileFormat::Orc;
+    }
+    let stanza = flags.hcatalog_storage_stanza.as_ref().filter(|_| is_hcatalog && creation != Creation::Never);
+    let stanza = stanza.map_or(Ok(Stanza::default()), |stanza| stanza.parse());
+    Ok(HiveTarget {
+        stanza: stanza.map_err(|problem| Error::usage(format!("--hcatalog-storage-stanza: {problem}")))?,
+        metastore: access.metastore(settings)?,
+        name,
+        files,
+        is_external: flags.hcatalog_external_table,
+        has_own_directory: flags.external_table_dir.is_some(),
+        creation,
+        overwrites: flags.hive_overwrite,
+        is_hcatalog,
+        adds_columns: flags.add_columns,
+        types: access.map_column_hive.clone().map(|types| types.0).unwrap_or_default(),
+        comments: match contents.database.zip(contents.table.as_ref()) {
+            Some((database, table)) => database.comments(table)?,
+            None => Comments::default(),
+        },
+    })
+}

@@ -1,0 +1,234 @@
+//! Merging by key. The new rows become files of their own; an old file that has one of their keys is written again
+//! without those rows, and the others stay as they are.
+
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_schema::{DataType, Field, Schema};
+use arrow_select::filter::filter_record_batch;
+use ladle_engine::{Emit, Error, Job, Result, SqlType, describe_row, in_parallel, is_key, lock};
+
+use super::detect::Kind;
+use super::listing::DataFile;
+use super::partitions::directory_name;
+use super::planned::PlannedFiles;
+use super::source::Wanted;
+use super::staged::StagedFiles;
+use crate::spill::{Block, Spill};
+use crate::storage::{IfExists, Location};
+use crate::values::build::Faults;
+use crate::values::convert::{convert, require_column};
+use crate::values::digest::key_hashes;
+use crate::values::order::ranks;
+use crate::values::parse::Parser;
+
+/// New rows beyond this wait on disk.
+const MOST_HELD_BYTES: usize = 64 << 20;
+
+#[derive(Clone)]
+pub struct Merge {
+    pub key: Vec<String>,
+    /// Of new rows with one key, the one with the greatest value here wins, and else the last.
+    pub newest_by: Option<String>,
+    /// Whether the source's own key is known to lie within `key`, so that no two new rows share one.
+    pub is_unique: bool,
+    /// Where the old rows are, if not in the target.
+    pub onto: Option<Location>,
+}
+
+impl Merge {
+    pub(super) fn columns(&self, schema: &Schema) -> Result<Vec<usize>> {
+        let names = || schema.fields().iter().map(|field| field.name().as_str());
+        self.key
+            .iter()
+            .map(|name| require_column(names(), name).map_err(|error| error.context("cannot merge")))
+            .collect()
+    }
+
+    /// `own_key_length` is how many columns the source's key has, of which the schema may lack some.
+    pub fn covers_key(key: &[String], schema: &Schema, own_key_length: usize) -> bool {
+        let is_named =
+            |field: &&Arc<Field>| is_key(field) && key.iter().any(|name| name.eq_ignore_ascii_case(field.name()));
+        own_key_length > 0 && schema.fields().iter().filter(is_named).count() == own_key_length
+    }
+}
+
+pub struct Merging {
+    /// Of the table's columns, with their types there.
+    key: Vec<(usize, Arc<Field>)>,
+    newest_by: Option<usize>,
+    is_unique: bool,
+    parser: Parser,
+    old: Vec<DataFile>,
+    new: Mutex<NewRows>,
+    spill: Spill,
+}
+
+#[derive(Default)]
+struct NewRows {
+    /// For each key, the rank and the number of its newest row.
+    newest: foldhash::HashMap<u128, (i64, u64)>,
+    rows: u64,
+    held: Vec<Block>,
+    held_bytes: usize,
+}
+
+impl Merging {
+    /// `None` where there are neither keys to merge by nor old files to give new columns.
+    pub fn start(plan: &PlannedFiles) -> Result<Option<Self>> {
+        let (target, merge) = (&plan.target, plan.target.merge.as_ref());
+        if merge.is_none() && plan.old_columns.is_none() {
+            return Ok(None);
+        }
+        let old = match merge.and_then(|merge| merge.onto.as_ref()) {
+            Some(onto) => plan.files_there(onto)?,
+            None if target.if_exists == IfExists::Append => plan.files_there(&target.directory)?,
+            None => Vec::new(),
+        };
+        let key = merge.map_or(Ok(Vec::new()), |merge| merge.columns(&plan.rows))?;
+        let names = plan.rows.fields().iter().map(|field| field.name().as_str());
+        Ok(Some(Self {
+            key: key.into_iter().map(|column| (column, plan.rows.fields()[column].clone())).collect(),
+            newest_by: merge.and_then(|merge| crate::values::convert::find_column(names, merge.newest_by.as_ref()?)),
+            is_unique: merge.is_none_or(|merge| merge.is_unique),
+            parser: Parser::strict(&plan.layout.zone),
+            old,
+            new: Mutex::default(),
+            spill: Spill::default(),
+        }))
+    }
+
+    /// `places` are those of the key's columns in the batch.
+    fn keys(&self, batch: &RecordBatch, places: impl Iterator<Item = usize>) -> Result<Vec<u128>> {
+        let mut faults = Faults::for_fixed_target();
+        let columns = places.zip(&self.key).map(|(place, (_, field))| {
+            convert(batch.column(place), batch.schema_ref().field(place), field, &self.parser, &mut faults)
+        });
+        key_hashes(&columns.collect::<Result<Vec<_>>>()?, batch.num_rows())
+    }
+
+    fn keys_of_whole_rows(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
+        self.keys(batch, self.key.iter().map(|(column, _)| *column))
+    }
+
+    /// Learns the keys of new rows. Returns whether it holds the rows back, to see which of them are the newest.
+    pub fn note(&self, batch: &RecordBatch) -> Result<bool> {
+        if self.key.is_empty() || (self.is_unique && self.old.is_empty()) {
+            return Ok(false);
+        }
+        for (column, field) in &self.key {
+            if let Some(row) =
+                batch.column(*column).nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid))
+            {
+                return Err(Error::data(format!("the merge key {} is NULL", field.name())).at_row(row));
+            }
+        }
+        let keys = self.keys_of_whole_rows(batch)?;
+        let newest_by = self.newest_by.filter(|_| !self.is_unique);
+        let ranks = newest_by.map(|column| ranks(batch, column, &self.parser.zone)).transpose()?;
+        let mut new = lock(&self.new);
+        for (row, key) in keys.into_iter().enumerate() {
+            let rank = ranks.as_ref().and_then(|ranks| ranks[row]).unwrap_or(i128::MIN);
+            let version = (rank.clamp(i64::MIN.into(), i64::MAX.into()) as i64, new.rows + row as u64);
+            match new.newest.entry(key) {
+                Entry::Occupied(mut newest) => *newest.get_mut() = version.max(*newest.get()),
+                Entry::Vacant(place) => drop(place.insert(version)),
+            }
+        }
+        new.rows += batch.num_rows() as u64;
+        if !self.is_unique {
+            new.held_bytes += batch.get_array_memory_size();
+            let block =
+                if new.held_bytes <= MOST_HELD_BYTES { Block::Held(batch.clone()) } else { self.spill.put(batch)? };
+            new.held.push(block);
+        }
+        Ok(!self.is_unique)
+    }
+
+    pub fn holds_rows(&self) -> bool {
+        !lock(&self.new).held.is_empty()
+    }
+
+    /// Emits the newest of the rows that were held back.
+    pub fn release(&self, emit: Emit<'_>, job: &Job) -> Result<()> {
+        let (mut new, mut number) = (lock(&self.new), 0..);
+        for block in std::mem::take(&mut new.held) {
+            job.check()?;
+            let batch = self.spill.get(&block)?;
+            let keys = self.keys_of_whole_rows(&batch)?.into_iter().zip(&mut number);
+            let wins: Vec<bool> = keys.map(|(key, number)| new.newest[&key].1 == number).collect();
+            let newest = filter_record_batch(&batch, &wins.into())?;
+            emit(newest.clone()).map_err(|error| error.locate(|row| describe_row(&newest, row)))?;
+        }
+        job.tally(ladle_engine::Tally::Superseded, "", new.rows - new.newest.len() as u64);
+        Ok(())
+    }
+
+    /// Stages what is left of the old files that change. Returns their paths in the target.
+    pub fn rewrite_old(
+        &self,
+        plan: &PlannedFiles,
+        files: &StagedFiles,
+        threads: usize,
+        job: &Job,
+    ) -> Result<Vec<String>> {
+        let newest = std::mem::take(&mut lock(&self.new).newest);
+        let is_copy = plan.target.merge.as_ref().is_some_and(|merge| merge.onto.is_some());
+        let changes_all = is_copy || plan.old_columns.is_some();
+        let (rows, superseded) = (self.carried_columns(plan), Mutex::new(Vec::new()));
+        let mut key_columns: Vec<usize> = self.key.iter().map(|(column, _)| *column).collect();
+        key_columns.sort();
+        let read = |file: &DataFile, wanted: Wanted, emit: Emit<'_>| {
+            let file = DataFile { may_have_header: false, ..file.clone() };
+            plan.dataset(vec![file], plan.old_columns.clone())
+                .read(wanted, &mut |batch| job.check().and_then(|()| emit(batch)))
+        };
+        let zone = plan.table.as_ref().map_or(&plan.layout.zone, |table| &table.fit.parser.zone);
+        let has_a_new_key = |file: &DataFile| {
+            let mut is_hit = false;
+            let outcome = read(file, Wanted::some(&rows, &key_columns, zone), &mut |batch| {
+                let places = self.key.iter().map(|(column, _)| key_columns.partition_point(|other| other < column));
+                is_hit = self.keys(&batch, places)?.iter().any(|key| newest.contains_key(key));
+                if is_hit { Err(Error::internal("the rest need not be read")) } else { Ok(()) }
+            });
+            if is_hit { Ok(true) } else { outcome.map(|()| false) }
+        };
+        let mut old: Vec<&DataFile> = self.old.iter().filter(|_| changes_all || !newest.is_empty()).collect();
+        old.sort_by_key(|file| std::cmp::Reverse(file.entry.length));
+        in_parallel(old, threads, |file| {
+            if !changes_all && !has_a_new_key(file)? {
+                return Ok(());
+            }
+            let names = file.partition.iter().map(|(key, value)| directory_name(key, value.as_deref()));
+            let leaf = names.collect::<Result<Vec<_>>>()?.join("/");
+            let mut rest = files.file(&leaf, None);
+            read(file, Wanted::all(&rows, zone), &mut |batch| {
+                let stays = self.keys_of_whole_rows(&batch)?.into_iter().map(|key| !newest.contains_key(&key));
+                let kept = filter_record_batch(&batch.project(&plan.stored_columns)?, &BooleanArray::from_iter(stays))?;
+                files.count(&leaf, -(batch.num_rows() as i64));
+                rest.write(&kept).map_err(|error| error.locate(|row| describe_row(&kept, row)).context(&file.location))
+            })?;
+            if !is_copy {
+                let root = plan.target.directory.path();
+                let path = file.location.path().strip_prefix(root).and_then(|path| path.strip_prefix('/'));
+                let outside =
+                    || Error::usage(format!("cannot merge: {} lies outside the table's directory", file.location));
+                lock(&superseded).push(path.ok_or_else(outside)?.to_owned());
+            }
+            rest.finish()
+        })?;
+        Ok(std::mem::take(&mut lock(&superseded)))
+    }
+
+    /// The columns to read old rows as. Text is carried over as it is spelled.
+    fn carried_columns(&self, plan: &PlannedFiles) -> Schema {
+        let is_text = plan.target.format.kind() == Kind::Text;
+        let fields = plan.rows.fields().iter().enumerate().map(|(index, field)| {
+            let is_carried = is_text && self.key.iter().all(|(column, _)| *column != index);
+            let own = SqlType::of(field).record_on(field.as_ref().clone());
+            if is_carried { own.with_data_type(DataType::Utf8) } else { own }
+        });
+        Schema::new(fields.collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,85 @@
+//! Typed files as Hive 2 and 3 need them. Days before October 1582 are counted on Java's calendar. There is one
+//! timestamp type, which holds wall times as they are and instants in UTC; the file says which is which.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Int64Type, TimestampMicrosecondType, TimestampMillisecondType};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use jiff::tz::TimeZone;
+use ladle_engine::{PartWriter, Result};
+
+use super::sqoop_types::java_micros;
+use crate::values::calendar::MICROS_PER_DAY;
+use crate::values::java_time::FIRST_GREGORIAN_DAY;
+use crate::values::{WALL_TIME, instant_type};
+
+/// A JSON list of the columns that hold wall times. The file's other timestamps are instants.
+pub const WALL_TIMES_KEY: &str = "ladle.wall_times.v1";
+pub const PROLEPTIC_KEY: &str = "writer.date.proleptic";
+
+/// The columns and metadata of the file. Hive's Avro has only milliseconds.
+pub fn schema(source: &Schema, is_avro: bool) -> SchemaRef {
+    let walls = source.fields().iter().filter(|field| *field.data_type() == WALL_TIME).map(|field| field.name());
+    let metadata = [
+        (WALL_TIMES_KEY, serde_json::json!(walls.collect::<Vec<_>>()).to_string()),
+        ("writer.time.zone", "UTC".into()),
+        (if is_avro { "writer.proleptic" } else { PROLEPTIC_KEY }, "false".into()),
+    ];
+    let fields = source.fields().iter().map(|field| match field.data_type() {
+        DataType::Timestamp(..) if is_avro => {
+            Field::new(field.name(), DataType::Timestamp(TimeUnit::Millisecond, Some("+00:00".into())), true)
+        }
+        _ => field.as_ref().clone(),
+    });
+    let metadata = metadata.map(|(key, value)| (key.to_owned(), value));
+    Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), metadata.into()))
+}
+
+/// A file's columns, with its timestamps as what they were before [`schema`].
+pub fn restore(file: SchemaRef) -> SchemaRef {
+    let walls = file.metadata().get(WALL_TIMES_KEY).and_then(|list| serde_json::from_str::<Vec<String>>(list).ok());
+    let Some(walls) = walls else { return file };
+    let fields = file.fields().iter().map(|field| match field.data_type() {
+        DataType::Timestamp(..) => {
+            Field::new(field.name(), if walls.contains(field.name()) { WALL_TIME } else { instant_type() }, true)
+        }
+        _ => field.as_ref().clone(),
+    });
+    Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), file.metadata().clone()))
+}
+
+/// Lets a writer of a [`schema`] take the source's batches.
+pub struct Adapter(pub SchemaRef, pub Box<dyn PartWriter>);
+
+impl PartWriter for Adapter {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(self.0.fields());
+        let columns = columns.map(|((array, from), to)| column(array, from, to)).collect::<Result<_>>()?;
+        self.1.write(&RecordBatch::try_new(self.0.clone(), columns)?)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.1.finish()
+    }
+}
+
+fn column(array: &ArrayRef, from: &Field, to: &Field) -> Result<ArrayRef> {
+    let micros = |unit| java_micros(array, from, &TimeZone::UTC, unit, 0..0);
+    let has_old_days =
+        || array.as_primitive::<Date32Type>().values().iter().any(|day| i64::from(*day) < FIRST_GREGORIAN_DAY);
+    Ok(match to.data_type() {
+        DataType::Date32 if has_old_days() => {
+            Arc::new(micros(1)?.as_primitive::<Int64Type>().unary::<_, Date32Type>(|at| (at / MICROS_PER_DAY) as i32))
+        }
+        DataType::Timestamp(TimeUnit::Millisecond, zone) => {
+            let millis = micros(1000)?.as_primitive::<Int64Type>().unary::<_, TimestampMillisecondType>(|at| at / 1000);
+            Arc::new(millis.with_timezone_opt(zone.clone()))
+        }
+        DataType::Timestamp(_, None) => {
+            Arc::new(micros(1)?.as_primitive::<Int64Type>().reinterpret_cast::<TimestampMicrosecondType>())
+        }
+        _ => array.clone(),
+    })
+}

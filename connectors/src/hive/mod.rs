@@ -1,0 +1,18 @@
+//! Hive tables, through the metastore's Thrift service: as an import's target, and as a source.
+
+mod catalog;
+mod definition;
+mod matching;
+mod metastore;
+mod stanza;
+mod storage;
+mod table;
+mod target;
+mod types;
+mod wire;
+
+pub use definition::TableName;
+pub use metastore::Metastore;
+pub use stanza::Stanza;
+pub use table::HiveTable;
+pub use target::{Creation, HiveTarget};

@@ -1,0 +1,124 @@
+//! A Hive table as a source. Only the partitions that may pass a scan's filters are listed.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use jiff::tz::TimeZone;
+use ladle_engine::{Error, Result};
+
+use super::definition::{self, Storage, TableName};
+use super::metastore::Metastore;
+use super::storage::Stored;
+use super::types::field_of;
+use crate::files::partitions::{DEFAULT_PARTITION, key_and_value};
+use crate::files::{Dataset, PartitionKey, TableDirectory, TextInput, Wanted};
+use crate::table::{Applies, Filter, Scan, Table};
+use crate::values::convert::require_column;
+use crate::values::order::{parse_rank, ranked_field};
+
+pub struct HiveTable {
+    metastore: Metastore,
+    name: TableName,
+    table: definition::Table,
+    /// The partition keys come last.
+    schema: SchemaRef,
+    text: TextInput,
+    zone: TimeZone,
+}
+
+impl HiveTable {
+    /// What `text` leaves open comes from the table.
+    pub fn open(metastore: &Metastore, name: &TableName, text: TextInput, zone: TimeZone) -> Result<Self> {
+        let table = metastore.table(name)?.ok_or_else(|| Error::usage(format!("Hive has no table {name}")))?;
+        Stored::of(&table, &table.storage)
+            .map_err(|error| error.context(format!("cannot read the Hive table {name}")))?;
+        // A nested column is its text in a text table, and an error in others once it is read.
+        let field = |column| field_of(column).unwrap_or_else(|| Field::new(&column.name, DataType::Utf8, true));
+        let schema =
+            Arc::new(Schema::new(table.storage.columns.iter().chain(&table.keys).map(field).collect::<Vec<_>>()));
+        Ok(Self { metastore: metastore.clone(), name: name.clone(), table, schema, text, zone })
+    }
+
+    /// The filters that pick the partitions with these values.
+    pub fn fixing(&self, keys: &[PartitionKey]) -> Result<Vec<Filter>> {
+        let filter = |key: &PartitionKey| {
+            let place = require_column(self.table.keys.iter().map(|key| key.name.as_str()), &key.name);
+            let column =
+                self.table.storage.columns.len() + place.map_err(|error| error.context("cannot pick a partition"))?;
+            Ok(Filter::Compare { column, operator: "=", value: key.value.clone().unwrap_or_default() })
+        };
+        keys.iter().map(filter).collect()
+    }
+
+    pub fn dataset(&self, filters: &[Filter]) -> Result<Dataset> {
+        let root = self.metastore.locate(&self.table.storage.location)?;
+        let directory = |storage: &Storage, values: &[String]| {
+            let keys = self.table.keys.iter().map(|key| key.name.clone());
+            Ok(TableDirectory {
+                location: root
+                    .resolve_near(&storage.location)
+                    .map_or_else(|| self.metastore.locate(&storage.location), Ok)?,
+                partition: keys
+                    .zip(values.iter().map(|value| Some(value.clone()).filter(|value| value != DEFAULT_PARTITION)))
+                    .collect(),
+                text: Stored::of(&self.table, storage)?.text_input()?,
+            })
+        };
+        let directories = if self.table.keys.is_empty() {
+            vec![directory(&self.table.storage, &[])?]
+        } else {
+            let names = self.metastore.partition_names(&self.name)?;
+            let wanted = names.iter().map(String::as_str).filter(|name| {
+                let values: Vec<_> = name.split('/').filter_map(key_and_value).map(|(_, value)| value).collect();
+                filters.iter().all(|filter| self.may_pass(filter, &values))
+            });
+            let mut partitions = self.metastore.partitions(&self.name, &wanted.collect::<Vec<_>>())?;
+            partitions.sort_by(|a, b| a.values.cmp(&b.values));
+            partitions
+                .iter()
+                .map(|partition| directory(&partition.storage, &partition.values))
+                .collect::<Result<_>>()?
+        };
+        let columns = self.table.storage.columns.iter().map(|column| column.name.clone()).collect();
+        Dataset::of_table(&root, directories, columns, self.text.clone())
+    }
+
+    fn may_pass(&self, filter: &Filter, values: &[Option<String>]) -> bool {
+        let value = |column: &usize| values.get(column.checked_sub(self.table.storage.columns.len())?);
+        match filter {
+            Filter::All(parts) => parts.iter().all(|part| self.may_pass(part, values)),
+            Filter::Any(parts) => parts.iter().any(|part| self.may_pass(part, values)),
+            Filter::IsNull { column, negated } => value(column).is_none_or(|own| own.is_some() == *negated),
+            Filter::Compare { column, operator, value: other } => match value(column) {
+                None => true,
+                Some(None) => false,
+                Some(Some(own)) => self
+                    .order(self.schema.field(*column), own, other)
+                    .is_none_or(|order| Filter::holds(operator, order)),
+            },
+        }
+    }
+
+    fn order(&self, field: &Field, own: &str, other: &str) -> Option<Ordering> {
+        if *field.data_type() == DataType::Utf8 {
+            return Some(own.cmp(other));
+        }
+        let field = ranked_field(field).filter(|field| !field.data_type().is_floating())?;
+        Some(parse_rank(own, &field, &self.zone).ok()?.cmp(&parse_rank(other, &field, &self.zone).ok()?))
+    }
+}
+
+impl Table for HiveTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn applies(&self, _: &Filter) -> Applies {
+        if self.table.keys.is_empty() { Applies::Not } else { Applies::Loosely }
+    }
+
+    fn scan(&self, columns: &[usize], filters: &[Filter], _: Option<usize>) -> Result<Scan> {
+        Ok(Scan::new(self.dataset(filters)?.source(Wanted::some(&self.schema, columns, &self.zone))))
+    }
+}

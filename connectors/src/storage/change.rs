@@ -1,0 +1,130 @@
+//! What a commit is to do to a directory, worked out as renames against what is there now.
+
+use std::collections::BTreeMap;
+
+use ladle_engine::{Error, Result};
+use serde_json::Value;
+
+use super::plan::Plan;
+use super::{Entry, HIDDEN_FOLDER, IfExists, Location, SUCCESS, State};
+
+#[derive(Default)]
+pub struct Change {
+    /// The directories that rows go into or out of, by their relative paths, with how many rows each gains.
+    pub leaves: BTreeMap<String, i64>,
+    /// Files whose rows the staged ones replace.
+    pub superseded: Vec<String>,
+    /// It has the generation that the stored state must still have.
+    pub state: Option<State>,
+}
+
+/// A catalog that describes the directory, such as Hive's metastore. It changes as the last step of a commit.
+pub trait Catalog: Send + Sync {
+    /// Does all that may be refused, before the commit point.
+    fn prepare(&self, leaves: &[&str]) -> Result<()>;
+
+    /// What [`Catalog::register`] will need. No other commit is unfinished at this time.
+    fn entry(&self, leaves: &[LeafChange]) -> Result<Value>;
+
+    /// It is safe to repeat. `is_current` turns false once another run has finished this commit.
+    fn register(&self, entry: &Value, is_current: &dyn Fn() -> Result<bool>) -> Result<()>;
+}
+
+pub struct LeafChange {
+    pub path: String,
+    pub rows_gained: i64,
+    /// The bytes of its data files before the commit, unless they all go.
+    pub bytes_before: u64,
+    pub files: usize,
+    pub bytes: u64,
+}
+
+fn below(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.into() } else { format!("{directory}/{name}") }
+}
+
+pub struct Planner<'a> {
+    pub change: &'a Change,
+    pub if_exists: IfExists,
+    pub target: &'a Location,
+    pub folder: &'a Location,
+}
+
+impl Planner<'_> {
+    /// `_SUCCESS` goes first and comes last.
+    pub fn fill(&self, plan: &mut Plan) -> Result<()> {
+        self.directory("", plan)?;
+        for path in &self.change.superseded {
+            self.target.join(path).status()?.ok_or_else(|| overtaken(self.target))?;
+            plan.remove.push(path.clone());
+        }
+        plan.remove.sort_by_key(|path| path != SUCCESS);
+        plan.add.sort_by_key(|(path, _)| path == SUCCESS);
+        Ok(())
+    }
+
+    fn replaces(&self, path: &str) -> bool {
+        match self.if_exists {
+            IfExists::Replace => true,
+            IfExists::ReplacePartitions => self.change.leaves.contains_key(path),
+            IfExists::Fail | IfExists::Append => false,
+        }
+    }
+
+    fn directory(&self, path: &str, plan: &mut Plan) -> Result<()> {
+        let (mut existing, mut staged) = (self.target.join(path).list()?, self.folder.join(path).list()?);
+        existing.retain(|entry| entry.name != HIDDEN_FOLDER);
+        staged.retain(|entry| !entry.name.starts_with('.') || entry.name.contains('='));
+        if self.replaces(path) {
+            plan.remove.extend(existing.drain(..).map(|entry| below(path, &entry.name)));
+        }
+        let files = existing.iter().filter(|entry| !entry.is_directory);
+        let first = files.filter_map(|entry| Some(split_part_name(&entry.name)?.1 + 1)).max().unwrap_or(0);
+        let mut numbers: Vec<u64> = staged.iter().filter_map(|entry| Some(split_part_name(&entry.name)?.1)).collect();
+        numbers.sort();
+        numbers.dedup();
+        for entry in staged {
+            let name = match split_part_name(&entry.name).filter(|_| !entry.is_directory) {
+                Some((prefix, number, suffix)) => {
+                    format!("{prefix}{:05}{suffix}", first + numbers.partition_point(|other| *other < number) as u64)
+                }
+                None => entry.name.clone(),
+            };
+            match existing.binary_search_by(|other| other.name.cmp(&name)).map(|index| &existing[index]) {
+                Ok(old) if old.is_directory && entry.is_directory => self.directory(&below(path, &name), plan)?,
+                Ok(_) if entry.is_directory => {
+                    return Err(Error::storage(format!("{} is a file", self.target.join(&below(path, &name)))));
+                }
+                old => {
+                    plan.remove.extend(old.ok().map(|_| below(path, &name)));
+                    plan.add.push((below(path, &entry.name), below(path, &name)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn leaves(&self) -> Result<Vec<LeafChange>> {
+        let data = |directory: Location| Ok::<_, Error>(directory.list()?.into_iter().filter(Entry::is_data));
+        let leaf = |(path, rows): (&String, &i64)| {
+            let old: Vec<_> = if self.replaces(path) { Vec::new() } else { data(self.target.join(path))?.collect() };
+            let bytes_before = old.iter().map(|entry| entry.length).sum();
+            let kept = old.into_iter().filter(|entry| !self.change.superseded.contains(&below(path, &entry.name)));
+            let lengths: Vec<u64> = kept.chain(data(self.folder.join(path))?).map(|entry| entry.length).collect();
+            let (files, bytes) = (lengths.len(), lengths.iter().sum());
+            Ok(LeafChange { path: path.clone(), rows_gained: *rows, bytes_before, files, bytes })
+        };
+        self.change.leaves.iter().map(leaf).collect()
+    }
+}
+
+pub fn overtaken(target: impl std::fmt::Display) -> Error {
+    Error::storage(format!("another run changed {target} meanwhile, so this one published nothing; run it again"))
+}
+
+/// `part-m-00012.gz` as `part-m-`, 12 and `.gz`.
+fn split_part_name(name: &str) -> Option<(&str, u64, &str)> {
+    let start = ["-m-", "-r-", "part-"].iter().find_map(|mark| Some(name.find(mark)? + mark.len()))?;
+    let end = start + name[start..].bytes().take_while(u8::is_ascii_digit).count();
+    Some((&name[..start], name[start..end].parse::<u32>().ok().filter(|_| end - start >= 5)?.into(), &name[end..]))
+}

@@ -1,0 +1,51 @@
+//! Where an import goes: a directory, a Hive table or an HBase table, behind one set of steps.
+
+use std::fmt::Display;
+
+use arrow_schema::SchemaRef;
+use jiff::tz::TimeZone;
+use ladle_engine::{Job, Result, Sink, Source};
+use serde_json::Value;
+
+/// Gives the zone in which instants have their wall times. It may take some queries, so it is asked only if needed.
+pub type AskZone<'a> = &'a mut dyn FnMut() -> Result<TimeZone>;
+
+pub trait Target: Display {
+    /// Finishes what an interrupted run left, and tells what the target keeps for one source of incremental imports.
+    fn stored(&self, source: &str) -> Result<Stored>;
+
+    /// Checks the target against the rows that it is to take, changing nothing.
+    fn plan(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>>;
+}
+
+#[derive(Default)]
+pub struct Stored {
+    pub has_data: bool,
+    pub mark: Option<Value>,
+    /// Counts the commits that stored a mark.
+    pub generation: u64,
+    /// Whether the rows that came with the last mark are still there.
+    pub is_intact: bool,
+}
+
+pub trait Planned {
+    /// The columns as they will be stored.
+    fn schema(&self) -> SchemaRef;
+
+    fn describe(&self, parts: usize) -> String;
+
+    /// `None` means that an interrupted run of the same append was found and finished, so that nothing is left to do.
+    fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Option<Box<dyn TargetSink>>>;
+
+    /// All that the target holds, as the columns that it was planned for.
+    fn read(&self) -> Result<Box<dyn Source>>;
+}
+
+pub trait TargetSink: Sink {
+    /// Once it is prepared: what this job wrote, as the columns that it was planned for. It may give other rows too,
+    /// if it says so.
+    fn read_back(&self) -> Result<(Box<dyn Source>, bool)>;
+
+    /// Has the commit store a mark, and fail if another has been stored since `generation`.
+    fn set_mark(&mut self, source: &str, mark: Value, generation: u64);
+}

@@ -1,0 +1,80 @@
+//! Work on the side of a job: a step that every batch of a source passes, and tasks on a few threads.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use crate::{Emit, Error, Job, Partition, Result, Source, catch_panic, describe_row, lock};
+
+/// It runs on the thread of the batch's partition, and may drop rows.
+pub type Step = Arc<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
+
+/// A source whose batches pass a step, which gives them `schema`.
+pub struct Stepped<S: ?Sized> {
+    pub source: Box<S>,
+    pub schema: SchemaRef,
+    pub step: Step,
+}
+
+impl<S: Source + ?Sized> Stepped<S> {
+    /// For a step that keeps the columns.
+    pub fn new(source: Box<S>, step: Step) -> Box<Self> {
+        Box::new(Self { schema: source.schema(), source, step })
+    }
+}
+
+impl<S: Source + ?Sized> Source for Stepped<S> {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn estimated_rows(&self) -> Option<u64> {
+        self.source.estimated_rows()
+    }
+
+    fn explain(&mut self, parts: usize) -> Result<Vec<String>> {
+        self.source.explain(parts)
+    }
+
+    fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        let partitions = self.source.open(parts, job)?.into_iter();
+        Ok(partitions.map(|partition| Box::new(SteppedPartition(partition, self.step.clone())) as _).collect())
+    }
+}
+
+struct SteppedPartition(Box<dyn Partition>, Step);
+
+impl Partition for SteppedPartition {
+    fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
+        let Self(partition, step) = *self;
+        partition.read(&mut |batch| {
+            let kept = step(batch.clone()).map_err(|error| error.locate(|row| describe_row(&batch, row)))?;
+            if kept.num_rows() > 0 { emit(kept) } else { Ok(()) }
+        })
+    }
+}
+
+/// Does the tasks, which start in their order, on up to `threads` threads. None starts after one has failed.
+pub fn in_parallel<T>(
+    tasks: impl IntoIterator<Item = T, IntoIter: Send>,
+    threads: usize,
+    work: impl Fn(T) -> Result<()> + Sync,
+) -> Result<()> {
+    let tasks = tasks.into_iter();
+    let threads = threads.min(tasks.size_hint().1.unwrap_or(threads));
+    let (tasks, failure) = (Mutex::new(tasks), Mutex::new(None));
+    let next = || lock(&tasks).next().filter(|_| lock(&failure).is_none());
+    let worker = || {
+        let outcome = catch_panic(|| std::iter::from_fn(next).try_for_each(&work));
+        if let Err(error) = outcome.unwrap_or_else(|message| Err(Error::internal(message))) {
+            lock(&failure).get_or_insert(error);
+        }
+    };
+    thread::scope(|scope| {
+        (1..threads).for_each(|_| drop(scope.spawn(worker)));
+        worker();
+    });
+    lock(&failure).take().map_or(Ok(()), Err)
+}
