@@ -6,6 +6,8 @@ mod export_atomic;
 mod export_exact;
 mod export_files;
 mod failures;
+mod hbase_sink;
+mod hbase_source;
 mod hdfs;
 mod hive_commit;
 mod hive_existing;

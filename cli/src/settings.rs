@@ -3,8 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use ladle_connectors::hbase::Cluster;
 use ladle_connectors::storage::{Configuration, Location};
-use ladle_engine::{Error, Result};
+use ladle_engine::{Error, Job, Result};
 
 use crate::grammar::CommandLine;
 
@@ -40,6 +41,10 @@ impl Settings {
             ))
         })?;
         Ok(Self { properties, is_run_as_sqoop: line.is_run_as_sqoop, extras: line.extras.clone() })
+    }
+
+    pub fn hbase(&self, job: &Job) -> Result<Cluster> {
+        Cluster::new(&self.properties.over_site_of("hbase", None)?, job)
     }
 
     pub fn locate(&self, path: &str) -> Result<Location> {

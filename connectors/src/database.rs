@@ -10,6 +10,7 @@ use ladle_engine::{Error, Job, Result, Source};
 use crate::connectorx::{self, sqlite};
 use crate::mysql::{self, MySqlSource};
 use crate::table::{Collation, Table, WholeTable};
+use crate::values::convert::find_column;
 use crate::values::{JavaType, Spelling};
 
 /// It displays without its password.
@@ -27,6 +28,8 @@ pub struct Selection {
     pub split_by: Option<String>,
     /// Gives the least and greatest value of the split column to read.
     pub boundary_query: Option<String>,
+    /// SQL on the columns of the table or of the query's result, which the rows must pass too.
+    pub condition: Option<String>,
     /// A hint that so many rows are enough.
     pub limit: Option<usize>,
 }
@@ -37,8 +40,17 @@ impl Selection {
             rows: Rows::Table { name: name.into(), columns: None, filter: None },
             split_by: None,
             boundary_query: None,
+            condition: None,
             limit: None,
         }
+    }
+
+    /// Adds a column to those that are listed, unless it is among them. Returns whether it did.
+    pub fn include(&mut self, column: &str) -> bool {
+        let Rows::Table { columns: Some(columns), .. } = &mut self.rows else { return false };
+        let is_lacking = find_column(columns.iter().map(|name| name.trim_matches('`')), column).is_none();
+        columns.extend(is_lacking.then(|| column.to_owned()));
+        is_lacking
     }
 }
 
@@ -85,6 +97,9 @@ impl ReadOptions {
 pub trait DatabaseSource: Source {
     /// The zone in which instants are to be written as text. Finding the server's may take some queries.
     fn time_zone(&mut self) -> Result<TimeZone>;
+
+    /// The columns of the table's key, in its order, whether or not they are selected.
+    fn key(&self) -> Vec<String>;
 }
 
 /// Where rows go, and how.
@@ -214,6 +229,12 @@ impl Database {
             Self::MySql(options) => mysql::eval(options, sql, job, answer),
             Self::Sqlite(path) => sqlite::eval(path, sql, job, answer),
         }
+    }
+
+    /// A condition that about this share of the rows pass.
+    pub fn sample_condition(&self, share: f64) -> String {
+        let draw = if matches!(self, Self::MySql(_)) { "RAND()" } else { "(random() & 1048575) / 1048576.0" };
+        format!("{draw} < {share:e}")
     }
 
     pub fn comments(&self, table: &str) -> Result<Comments> {

@@ -4,6 +4,7 @@ mod connectorx;
 pub mod database;
 pub mod files;
 pub mod formats;
+pub mod hbase;
 pub mod hive;
 pub mod mysql;
 mod spill;
@@ -11,6 +12,15 @@ pub mod storage;
 pub mod table;
 pub mod target;
 pub mod values;
+
+/// A connection to `host:port` that sends at once.
+fn connect(address: &str) -> std::io::Result<std::net::TcpStream> {
+    let attempt = |socket| std::net::TcpStream::connect_timeout(&socket, std::time::Duration::from_secs(5));
+    let mut sockets = std::net::ToSocketAddrs::to_socket_addrs(address)?;
+    let first = attempt(sockets.next().ok_or(std::io::ErrorKind::AddrNotAvailable)?);
+    let stream = sockets.fold(first, |outcome, socket| outcome.or_else(|_| attempt(socket)))?;
+    stream.set_nodelay(true).map(|()| stream)
+}
 
 /// A hash that stays the same across releases, for what is stored to recognize a job by.
 fn digest(text: &str) -> String {

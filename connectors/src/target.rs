@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
-use ladle_engine::{Job, Result, Sink, Source};
+use ladle_engine::{Job, Result, Sink, Source, Step};
 use serde_json::Value;
 
 /// Gives the zone in which instants have their wall times. It may take some queries, so it is asked only if needed.
@@ -39,12 +39,15 @@ pub trait Planned {
 
     /// All that the target holds, as the columns that it was planned for.
     fn read(&self) -> Result<Box<dyn Source>>;
+
+    /// Makes of the source's rows what reading them back should give, where the user has asked for a difference.
+    fn as_stored(&self) -> Option<Step>;
 }
 
 pub trait TargetSink: Sink {
-    /// Once it is prepared: what this job wrote, as the columns that it was planned for. It may give other rows too,
-    /// if it says so.
-    fn read_back(&self) -> Result<(Box<dyn Source>, bool)>;
+    /// Once it is prepared: what this job wrote, as the columns that it was planned for. If other rows are among
+    /// them, the columns that tell those apart come with it.
+    fn read_back(&self) -> Result<(Box<dyn Source>, Option<Vec<usize>>)>;
 
     /// Has the commit store a mark, and fail if another has been stored since `generation`.
     fn set_mark(&mut self, source: &str, mark: Value, generation: u64);

@@ -22,6 +22,9 @@ pub enum Tally {
     LoadedBefore,
     /// A merge was given a newer row with the same key.
     Superseded,
+    /// Every value but the key is NULL, and the target keeps no such row.
+    NoCell,
+    Deleted,
 }
 
 /// A bad record that was set aside.

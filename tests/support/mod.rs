@@ -1,6 +1,7 @@
 //! What the tests share: databases of their own, runs of the binary, and outside readers.
 
 mod database;
+mod hbase;
 mod hive;
 mod run;
 
@@ -9,6 +10,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use database::{ALL_SERVERS, Database, MARIADB, MYSQL, Server};
+pub use hbase::HBase;
 pub use hive::{Hive, METASTORES};
 pub use run::{Ladle, Scratch};
 

@@ -7,7 +7,7 @@ use ladle_connectors::values::{JavaType, time_zone};
 use super::java::GeneratedClass;
 use super::sql::SqlEngine;
 use super::text::TextFiles;
-use super::{Connection, HiveAccess};
+use super::{Connection, HBaseLayout, HiveAccess};
 use crate::grammar::literals;
 
 #[derive(Args)]
@@ -20,12 +20,14 @@ pub struct Export {
         long,
         help_heading = "Source",
         value_name = "PATH",
-        required_unless_present = "hcatalog_table",
-        conflicts_with = "hcatalog_table"
+        required_unless_present_any = ["hcatalog_table", "hbase_table"],
+        conflicts_with_all = ["hcatalog_table", "hbase_table"]
     )]
     pub export_dir: Option<String>,
     #[command(flatten)]
     pub hive: HiveAccess,
+    #[command(flatten)]
+    pub hbase: HBaseLayout,
     /// The columns that the files hold, in their order [default: the table's]
     #[arg(long, help_heading = "Source", value_name = "A,B", value_delimiter = ',')]
     pub columns: Option<Vec<String>>,
@@ -42,9 +44,9 @@ pub struct Export {
     /// SQL to run here on the files' rows, which it sees under the table's name and as `source`
     #[arg(long, help_heading = "SQL", value_name = "SQL")]
     pub transform: Option<String>,
-    /// For --transform, the columns of text with no header, such as "id INT, name TEXT" [default: one, `line`]
-    #[arg(long, help_heading = "SQL", value_name = "COLUMNS", requires = "transform", value_parser = |text: &str| literals::columns(text).map(Columns))]
-    pub source_schema: Option<Columns>,
+    /// The columns of an HBase table, or for --transform those of text with no header, such as "id INT, name TEXT"
+    #[arg(long, help_heading = "SQL", value_name = "COLUMNS")]
+    pub source_schema: Option<String>,
     #[command(flatten)]
     pub engine: SqlEngine,
 
@@ -71,9 +73,6 @@ pub struct Export {
     #[command(flatten)]
     pub class: GeneratedClass,
 }
-
-#[derive(Clone)]
-pub struct Columns(pub Vec<arrow_schema::Field>);
 
 /// How rows go into a table.
 #[derive(Args)]

@@ -79,7 +79,7 @@ impl HiveAccess {
 #[command(next_help_heading = "Hive")]
 pub struct HiveOutput {
     /// Write to a Hive table, which is created if need be
-    #[arg(long, conflicts_with = "hcatalog_table")]
+    #[arg(long, conflicts_with_all = ["hcatalog_table", "hbase_table"])]
     pub hive_import: bool,
     /// Its name, or database.name [default: the source table's]
     #[arg(long, value_name = "TABLE")]

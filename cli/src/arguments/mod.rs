@@ -2,6 +2,7 @@
 
 mod connection;
 mod export;
+mod hbase;
 mod hive;
 mod import;
 mod java;
@@ -13,6 +14,7 @@ use clap::{Args, Parser, Subcommand};
 
 pub use connection::Connection;
 pub use export::{Export, TableWriting, UpdateMode};
+pub use hbase::{HBaseLayout, NullMode};
 pub use hive::HiveAccess;
 pub use import::{Import, Reader};
 pub use output::{Output, TypeLayout};

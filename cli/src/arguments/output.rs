@@ -3,6 +3,7 @@
 use clap::{Args, ValueEnum};
 use ladle_connectors::formats::Codec;
 
+use super::hbase::HBaseOutput;
 use super::hive::HiveOutput;
 use super::java::GeneratedClass;
 use crate::grammar::literals;
@@ -61,6 +62,8 @@ pub struct Output {
     pub class: GeneratedClass,
     #[command(flatten)]
     pub hive: HiveOutput,
+    #[command(flatten)]
+    pub hbase: HBaseOutput,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -76,12 +79,12 @@ impl Output {
         self.hive.hive_import || self.hive.access.hcatalog_table.is_some()
     }
 
-    /// What stands for line breaks and \001 in strings. As in Sqoop, typed formats keep them.
+    /// What stands for line breaks and \001 in strings. As in Sqoop, typed formats and HBase keep them.
     pub fn replacement(&self) -> Option<String> {
         self.hive_delims_replacement
             .clone()
             .or(self.hive_drop_import_delims.then(String::new))
-            .filter(|_| self.is_text())
+            .filter(|_| self.is_text() && self.hbase.layout.hbase_table.is_none())
     }
 
     /// Of several formats, Sqoop takes Parquet, then Avro, then text.

@@ -27,7 +27,7 @@ pub struct Sql {
     /// after it. It may be repeated.
     #[arg(long, help_heading = "Source", value_name = "NAME=URI")]
     pub source: Vec<String>,
-    /// The columns of a source's text, such as "t=id INT, name TEXT". It may be repeated.
+    /// The columns of a source's text or HBase table, such as "t=id INT, name TEXT". It may be repeated.
     #[arg(long, help_heading = "Source", value_name = "NAME=COLUMNS")]
     pub source_schema: Vec<String>,
     /// How many threads, connections per large table, and part files
@@ -44,7 +44,7 @@ pub struct Sql {
     #[command(flatten)]
     pub output: Output,
     /// A table of --connect to write to, in place of a directory
-    #[arg(long, help_heading = "Target", value_name = "TABLE", conflicts_with_all = ["target_dir", "hive_import", "hcatalog_table"], requires = "connect")]
+    #[arg(long, help_heading = "Target", value_name = "TABLE", conflicts_with_all = ["target_dir", "hive_import", "hcatalog_table", "hbase_table"], requires = "connect")]
     pub target_table: Option<String>,
     #[command(flatten)]
     pub writing: TableWriting,

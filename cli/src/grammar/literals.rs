@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use arrow_schema::Field;
 use ladle_connectors::formats::Codec;
+use ladle_connectors::hbase::Declared;
 use ladle_connectors::mysql::declared_field;
 use ladle_connectors::values::JavaType;
 use strum::{IntoEnumIterator, VariantNames};
@@ -125,6 +126,26 @@ pub fn columns(text: &str) -> Result<Vec<Field>, String> {
     items(text).map(column).collect()
 }
 
+/// The same for HBase, where a column may end in `BYTES`, and then in `AS name`.
+pub fn hbase_columns(text: &str) -> Result<Vec<Declared>, String> {
+    let column = |item: &str| {
+        let lowered = item.to_ascii_lowercase();
+        let end = lowered.rfind(" as ").filter(|at| !item[*at..].contains(':')).unwrap_or(item.len());
+        let alias = item.get(end + 4..).map(|alias| alias.trim().trim_matches('`').to_owned());
+        let typed = lowered[..end].trim_end().strip_suffix(" bytes");
+        Ok((columns(&item[..typed.map_or(end, str::len)])?.remove(0), typed.is_some(), alias))
+    };
+    items(text).map(column).collect::<Result<_, _>>().map(Declared::list)
+}
+
+/// One `column=family` or `column=family:qualifier` of `--hbase-map`.
+pub fn hbase_place(text: &str) -> Result<(String, String, Option<String>), String> {
+    let (column, place) = text.split_once('=').ok_or("write it as column=family or column=family:qualifier")?;
+    let (family, qualifier) =
+        place.split_once(':').map_or((place, None), |(family, qualifier)| (family, Some(qualifier)));
+    Ok((column.trim().into(), family.trim().into(), qualifier.map(str::to_owned)))
+}
+
 /// As in Sqoop, a count under one means the default.
 pub fn mappers(text: &str) -> Result<usize, String> {
     const MOST: i64 = 1000;
@@ -163,7 +184,13 @@ mod tests {
             let text: String = (0..random.usize(..7))
                 .map(|_| random.choice(['\\', '0', '7', 'x', 'u', 'é', 'n', '=']).unwrap())
                 .collect();
-            let _ = (delimiter(&text), replacement(&text), mapping(&text));
+            let _ = (
+                delimiter(&text),
+                replacement(&text),
+                mapping(&text),
+                hbase_columns(&format!("{text} int bytes as {text}")),
+                hive_types(&text),
+            );
             assert_eq!(java_string(&text.replace('\\', r"\\")), Ok(text));
         }
     }

@@ -7,8 +7,7 @@ use super::{Spellings, is_dash};
 const MISSING_TOOLS: [&str; 6] = ["import-all-tables", "job", "merge", "codegen", "metastore", "import-mainframe"];
 
 /// Sqoop's flags that would change the result and that ladle lacks, by how their names start.
-const MISSING_FLAGS: [(&[&str], &str); 5] = [
-    (&["hbase-", "column-family"], "writing to HBase"),
+const MISSING_FLAGS: [(&[&str], &str); 4] = [
     (&["accumulo-"], "writing to Accumulo"),
     (&["incremental", "check-column", "last-value", "merge-key"], "incremental import"),
     (&["validat"], "validation"),

@@ -37,6 +37,10 @@ pub fn log_tallies(job: &Job) {
                 "matched no row of the table, and changed nothing; --update-mode allowinsert inserts them"
             }
             Tally::Superseded => "were left out, as a newer row has the same key",
+            Tally::NoCell => {
+                "had only NULLs beside the row key, and so have no cell; -D sqoop.hbase.add.row.key=true keeps them"
+            }
+            Tally::Deleted => "were marked as deleted, and are not in the table",
             Tally::LoadedBefore => "had been committed by an interrupted run",
         };
         match column.as_str() {

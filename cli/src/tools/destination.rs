@@ -1,13 +1,14 @@
-//! The flags for a job's rows, as a directory or a Hive table to write.
+//! The flags for a job's rows, as a directory, a Hive table or an HBase table to write.
 
 use ladle_connectors::database::{Comments, Database};
 use ladle_connectors::files::{FileFormat, FileTarget};
+use ladle_connectors::hbase::HBaseTarget;
 use ladle_connectors::hive::{Creation, HiveTarget, Stanza, TableName};
 use ladle_connectors::target::Target;
 use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Result};
+use ladle_engine::{Error, Job, Result};
 
-use super::directory;
+use super::{directory, hbase};
 use crate::arguments::{Output, TextOut};
 use crate::settings::Settings;
 
@@ -24,11 +25,21 @@ pub struct Contents<'a> {
 pub enum Destination {
     Directory(Box<FileTarget>),
     Hive(Box<HiveTarget>),
+    HBase(Box<HBaseTarget>),
 }
 
 impl Destination {
     /// `None` if the flags name none, and there is no table to name one after.
-    pub fn of(output: &Output, text: &TextOut, contents: &Contents<'_>, settings: &Settings) -> Result<Option<Self>> {
+    pub fn of(
+        output: &Output,
+        text: &TextOut,
+        contents: &Contents<'_>,
+        settings: &Settings,
+        job: &Job,
+    ) -> Result<Option<Self>> {
+        if let Some(name) = &output.hbase.layout.hbase_table {
+            return Ok(Some(Self::HBase(Box::new(hbase::target(name, output, settings, job)?))));
+        }
         if output.is_hive() {
             return Ok(Some(Self::Hive(Box::new(hive(output, text, contents, settings)?))));
         }
@@ -45,6 +56,7 @@ impl Destination {
         match self {
             Self::Directory(files) => files.as_ref(),
             Self::Hive(table) => table.as_ref(),
+            Self::HBase(table) => table.as_ref(),
         }
     }
 }

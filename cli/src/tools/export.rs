@@ -1,108 +1,157 @@
-//! `export`: files into a table.
+//! `export`: files, a Hive table or an HBase table into a database table.
 
+use std::sync::Arc;
+
+use arrow_schema::{Field, Schema};
 use jiff::tz::TimeZone;
 use ladle_connectors::database::{Database, Destination, Load, LoadInput};
 use ladle_connectors::files::{Dataset, Wanted};
+use ladle_connectors::hbase::{HBaseTable, TableName};
 use ladle_connectors::hive::HiveTable;
+use ladle_connectors::mysql::MySqlTarget;
 use ladle_connectors::table::Table;
-use ladle_engine::{Job, Result, Source};
+use ladle_engine::{Error, Job, Result, Source};
 
 use super::query::{self, Tables};
 use super::table::{self, Rejects};
 use crate::arguments::Export;
+use crate::grammar::literals;
 use crate::settings::Settings;
 use crate::signals::cancellable_job;
 use crate::terminal::{self, print_lines};
 
 const LOGGER: &str = "mapreduce.ExportJobBase";
 
+enum Origin<'a> {
+    /// With the columns that a table or the user gives them.
+    Files(Dataset, Option<Vec<Field>>),
+    HBase(&'a str),
+}
+
+struct Exporter<'a> {
+    arguments: &'a Export,
+    settings: &'a Settings,
+    database: Database,
+    rejects: Rejects,
+    only_shows: bool,
+    job: Job,
+}
+
 pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     super::announce();
     arguments.class.warn_of_jar();
-    let database = arguments.connection.database(settings)?;
-    let name = arguments.table.as_ref().or(arguments.call.as_ref()).cloned().unwrap_or_default();
-    let destination = if arguments.call.is_some() { Destination::Procedure } else { Destination::Table }(name.clone());
-    let load = Load {
-        columns: arguments.columns.as_deref().map(super::trimmed),
-        mappings: arguments.map_column_java.clone(),
-        ..table::load(&arguments.writing, destination, None)
-    };
-    let (watch, job) = (terminal::Watch::start(), cancellable_job()?);
-    let run = || {
-        let (rejects, text) =
-            (Rejects::allow(&arguments.writing, settings, &job)?, arguments.text.input(arguments.direct));
-        let (origin, dataset, columns) = match arguments.hive.hcatalog_name()? {
-            Some(name) => {
-                let table = HiveTable::open(&arguments.hive.metastore(settings)?, &name, text, TimeZone::UTC)?;
-                let dataset = table.dataset(&table.fixing(&arguments.hive.partition_keys()?)?)?;
-                let columns = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
-                (format!("the Hive table {name}"), dataset, Some(columns))
-            }
-            None => {
-                let directory = settings.locate(arguments.export_dir.as_deref().unwrap_or_default())?;
-                (
-                    directory.to_string(),
-                    Dataset::list(&directory, text)?,
-                    arguments.source_schema.clone().map(|schema| schema.0),
-                )
-            }
-        };
-        let zone = arguments.time_zone.clone().map_or_else(|| dataset.marked_zone(), |zone| Ok(Some(zone)))?;
-        let load = Load { time_zone: zone.clone(), ..load };
-        let only_shows = arguments.dry_run || arguments.engine.explain;
-        if !only_shows {
-            log::info!(target: LOGGER, "Beginning export of {name}");
-        }
-        if let Some(sql) = &arguments.transform {
-            let settings = query::settings(&arguments.engine, arguments.num_mappers, zone, Some(&database))?;
-            let tables = Tables::in_flight(Some(&name), dataset.table(columns, settings.zone.clone())?);
-            query::plan(sql, &tables, &settings, only_shows)?
-                .map_or(Ok(()), |query| table::write_query(query, &database, load, &rejects, &job))?;
-        } else {
-            load_files(&dataset, &database, load, arguments.num_mappers, only_shows, &rejects, &job)?;
-        }
-        if !only_shows {
-            watch.summarize(
-                &job,
-                LOGGER,
-                "Exported",
-                &format!("Exported {} rows from {origin} to {name} in {database}", job.rows()),
-            );
-        }
-        Ok(())
-    };
-    run().map_err(|error| terminal::cause_of(error, &job))
+    let (database, watch, job) =
+        (arguments.connection.database(settings)?, terminal::Watch::start(), cancellable_job()?);
+    let rejects = Rejects::allow(&arguments.writing, settings, &job)?;
+    let only_shows = arguments.dry_run || arguments.engine.explain;
+    let exporter = Exporter { arguments, settings, database, rejects, only_shows, job: job.clone() };
+    let outcome = exporter.run().map_err(|error| terminal::cause_of(error, &job))?;
+    if !only_shows {
+        watch.summarize(&job, LOGGER, "Exported", &outcome);
+    }
+    Ok(())
 }
 
-fn load_files(
-    dataset: &Dataset,
-    database: &Database,
-    load: Load,
-    parts: usize,
-    only_shows: bool,
-    rejects: &Rejects,
-    job: &Job,
-) -> Result<()> {
-    let mut target = database.target(load)?;
-    let wanted = Wanted { columns: target.columns(), has_all: false, zone: target.time_zone(), keeps_origin: true };
-    dataset.require_columns(&wanted)?;
-    let (mut source, parts) = (dataset.source(wanted.clone()), dataset.useful_parts(parts)?);
-    let input = LoadInput {
-        parts,
-        bytes: dataset.plain_bytes()?,
-        rows: source.estimated_rows(),
-        identity: Some(dataset.identity()),
-    };
-    if only_shows {
-        let columns = terminal::column_lines(&source.schema(), &source.schema());
-        let (files, steps) = (
-            terminal::step_lines("Files", source.explain(parts)?),
-            terminal::step_lines("Load", target.explain(&input)?),
-        );
-        return print_lines([columns, files, steps].concat());
+impl<'a> Exporter<'a> {
+    /// Returns what was done, in words.
+    fn run(&self) -> Result<String> {
+        let Self { arguments, database, job, .. } = self;
+        let name = arguments.table.as_ref().or(arguments.call.as_ref()).cloned().unwrap_or_default();
+        let destination =
+            if arguments.call.is_some() { Destination::Procedure } else { Destination::Table }(name.clone());
+        let (described, origin) = self.origin()?;
+        let zone = match (&arguments.time_zone, &origin) {
+            (None, Origin::Files(dataset, _)) => dataset.marked_zone()?,
+            (chosen, _) => chosen.clone(),
+        };
+        let load = Load {
+            columns: arguments.columns.as_deref().map(super::trimmed),
+            mappings: arguments.map_column_java.clone(),
+            ..table::load(&arguments.writing, destination, zone.clone())
+        };
+        if !self.only_shows {
+            log::info!(target: LOGGER, "Beginning export of {name}");
+        }
+        let declared = arguments.source_schema.as_deref();
+        match (arguments.transform.as_deref().or(declared.map(|_| "SELECT * FROM source")), origin) {
+            (Some(sql), origin) => {
+                let settings = query::settings(&arguments.engine, arguments.num_mappers, zone, Some(database))?;
+                let zone = settings.zone.clone();
+                let rows = match origin {
+                    Origin::Files(dataset, columns) => dataset.table(columns, zone)?,
+                    Origin::HBase(table) => Arc::new(super::hbase::table(table, declared, zone, self.settings, job)?),
+                };
+                query::plan(sql, &Tables::in_flight(Some(&name), rows), &settings, self.only_shows)?
+                    .map_or(Ok(()), |query| table::write_query(query, database, load, &self.rejects, job))?;
+            }
+            (None, Origin::Files(dataset, _)) => self.load_files(&dataset, database.target(load)?)?,
+            (None, Origin::HBase(table)) => self.load_cells(table, database.target(load)?)?,
+        }
+        Ok(format!("Exported {} rows from {described} to {name} in {database}", job.rows()))
     }
-    let keep_rejects = || rejects.publish(&dataset.markers(), job);
-    terminal::with_progress(job, input.rows, || {
-        target.load(&mut || Ok(Box::new(dataset.source(wanted.clone()))), &input, &keep_rejects, job)
-    })
+
+    fn origin(&self) -> Result<(String, Origin<'a>)> {
+        let Self { arguments, settings, .. } = *self;
+        let text = arguments.text.input(arguments.direct);
+        if let Some(table) = &arguments.hbase.hbase_table {
+            return Ok((format!("the HBase table {table}"), Origin::HBase(table)));
+        } else if let Some(name) = arguments.hive.hcatalog_name()? {
+            let table = HiveTable::open(&arguments.hive.metastore(settings)?, &name, text, TimeZone::UTC)?;
+            let dataset = table.dataset(&table.fixing(&arguments.hive.partition_keys()?)?)?;
+            let columns = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
+            return Ok((format!("the Hive table {name}"), Origin::Files(dataset, Some(columns))));
+        }
+        let directory = settings.locate(arguments.export_dir.as_deref().unwrap_or_default())?;
+        let columns = arguments.source_schema.as_deref().map(literals::columns).transpose().map_err(Error::usage)?;
+        Ok((directory.to_string(), Origin::Files(Dataset::list(&directory, text)?, columns)))
+    }
+
+    fn load_files(&self, dataset: &Dataset, target: MySqlTarget) -> Result<()> {
+        let wanted = Wanted { columns: target.columns(), has_all: false, zone: target.time_zone(), keeps_origin: true };
+        dataset.require_columns(&wanted)?;
+        let source = || Box::new(dataset.source(wanted.clone())) as Box<dyn Source>;
+        let input = LoadInput {
+            parts: dataset.useful_parts(self.arguments.num_mappers)?,
+            bytes: dataset.plain_bytes()?,
+            rows: source().estimated_rows(),
+            identity: Some(dataset.identity()),
+        };
+        self.load(target, &source, &input, &|| self.rejects.publish(&dataset.markers(), &self.job))
+    }
+
+    fn load_cells(&self, name: &str, target: MySqlTarget) -> Result<()> {
+        let mut mapping = self.arguments.hbase.mapping(self.settings);
+        if mapping.key.is_empty() {
+            mapping.key = target.key();
+        }
+        let fields: Vec<_> =
+            target.columns().into_iter().filter_map(|(field, takes_value)| takes_value.then_some(field)).collect();
+        let cluster = self.settings.hbase(&self.job)?;
+        let table =
+            HBaseTable::mapped(&cluster, &TableName::new(name)?, mapping, &Schema::new(fields), target.time_zone())?;
+        let input = LoadInput { parts: self.arguments.num_mappers, bytes: 0, rows: None, identity: None };
+        self.load(target, &|| Box::new(table.source()), &input, &|| self.rejects.publish(&[], &self.job))
+    }
+
+    fn load(
+        &self,
+        mut target: MySqlTarget,
+        source: &dyn Fn() -> Box<dyn Source>,
+        input: &LoadInput,
+        before_commit: &(dyn Fn() -> Result<()> + Sync),
+    ) -> Result<()> {
+        if self.only_shows {
+            let mut source = source();
+            let columns = terminal::column_lines(&source.schema(), &source.schema());
+            let heading = if input.identity.is_some() { "Files" } else { "Read by" };
+            let (origin, steps) = (
+                terminal::step_lines(heading, source.explain(input.parts)?),
+                terminal::step_lines("Load", target.explain(input)?),
+            );
+            return print_lines([columns, origin, steps].concat());
+        }
+        terminal::with_progress(&self.job, input.rows, || {
+            target.load(&mut || Ok(source()), input, before_commit, &self.job)
+        })
+    }
 }

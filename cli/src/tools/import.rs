@@ -3,7 +3,7 @@
 use ladle_connectors::database::{Database, DatabaseSource, ReadOptions, Rows, Selection};
 use ladle_connectors::target::Planned;
 use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Result};
+use ladle_engine::{Error, Job, Result};
 
 use super::deliver;
 use super::destination::{Contents, Destination};
@@ -32,10 +32,14 @@ const HARMLESS_DUMP_OPTIONS: [&str; 12] = [
 
 pub fn import(arguments: &Import, settings: &Settings) -> Result<()> {
     super::announce();
-    let (selection, read) = (selection(arguments)?, read_options(arguments, settings)?);
+    let (mut selection, read) = (selection(arguments)?, read_options(arguments, settings)?);
     let database = arguments.connection.database(settings)?;
-    let destination = destination(arguments, settings, &database)?;
-    let (target, parts, job) = (destination.target(), arguments.num_mappers, cancellable_job()?);
+    let job = cancellable_job()?;
+    let mut destination = destination(arguments, settings, &database, &job)?;
+    if let (Destination::HBase(target), None) = (&mut destination, &arguments.transform) {
+        super::hbase::suit_to_source(target, &mut selection, &database, &read, &job)?;
+    }
+    let (target, parts) = (destination.target(), arguments.num_mappers);
     let (watch, only_shows) = (terminal::Watch::start(), arguments.dry_run || arguments.engine.explain);
     let begin = || match &arguments.table {
         Some(table) => log::info!(target: LOGGER, "Beginning import of {table}"),
@@ -84,6 +88,7 @@ fn selection(arguments: &Import) -> Result<Selection> {
         rows,
         split_by: given(&arguments.split_by),
         boundary_query: given(&arguments.boundary_query),
+        condition: None,
         limit: None,
     })
 }
@@ -94,8 +99,11 @@ fn is_plain_text(arguments: &Import) -> bool {
 
 /// Sqoop runs mysqldump only for a whole table as text, and otherwise spells values as without `--direct`.
 fn spelling(arguments: &Import) -> Spelling {
-    let is_dump =
-        arguments.direct && arguments.query.is_none() && arguments.columns.is_none() && is_plain_text(arguments);
+    let is_dump = arguments.direct
+        && arguments.query.is_none()
+        && arguments.columns.is_none()
+        && is_plain_text(arguments)
+        && arguments.output.hbase.layout.hbase_table.is_none();
     if is_dump { Spelling::MySql } else { Spelling::Java }
 }
 
@@ -124,7 +132,7 @@ fn read_options(arguments: &Import, settings: &Settings) -> Result<ReadOptions> 
     })
 }
 
-fn destination(arguments: &Import, settings: &Settings, database: &Database) -> Result<Destination> {
+fn destination(arguments: &Import, settings: &Settings, database: &Database, job: &Job) -> Result<Destination> {
     let source = (
         &arguments.table,
         &arguments.query,
@@ -140,7 +148,7 @@ fn destination(arguments: &Import, settings: &Settings, database: &Database) -> 
         spelling: spelling(arguments),
         identity: format!("{database} {source:?}"),
     };
-    Destination::of(&arguments.output, &arguments.text, &contents, settings)?
+    Destination::of(&arguments.output, &arguments.text, &contents, settings, job)?
         .ok_or_else(|| Error::usage("--query needs --target-dir"))
 }
 

@@ -6,6 +6,7 @@ mod destination;
 mod directory;
 mod eval;
 mod export;
+mod hbase;
 mod import;
 mod query;
 mod sql;

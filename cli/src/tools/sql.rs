@@ -45,7 +45,7 @@ pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
         };
         let identity = format!("{:?} {text} {:?}", database.as_ref().map(Database::to_string), arguments.source);
         let contents = Contents { table: None, database: None, warehouse: None, spelling: Spelling::Java, identity };
-        let destination = Destination::of(&arguments.output, &arguments.text.output, &contents, settings)?;
+        let destination = Destination::of(&arguments.output, &arguments.text.output, &contents, settings, &job)?;
         let written_to = match (destination, arguments.target_table.as_ref().zip(database.as_ref())) {
             (Some(destination), _) => {
                 deliver::write_query(query, destination.target(), &arguments.output, &sql_settings.zone, &job)?;
@@ -96,17 +96,19 @@ fn named_source(
         .filter(|(name, _)| !name.contains([':', '/']))
         .ok_or_else(|| Error::usage("--source is written NAME=URI"))?;
     let zone = read.time_zone.clone().unwrap_or(jiff::tz::TimeZone::UTC);
+    let declared = arguments.source_schema.iter().find_map(|schema| schema.strip_prefix(name)?.strip_prefix('='));
     let table = if ["jdbc:", "mysql:", "mariadb:", "sqlite:"].iter().any(|scheme| uri.starts_with(scheme)) {
         let (url, table) = uri.rsplit_once('#').unwrap_or((uri, name));
         // A URL with a login of its own does not get that of the flags.
         let has_login = url.contains('@') || url.contains("user=");
         Database::parse(url, if has_login { &[] } else { login })
             .and_then(|database| database.table(Selection::table(table), read.clone(), job))
+    } else if let Some(table) = uri.strip_prefix("hbase://") {
+        super::hbase::table(table, declared, zone, settings, job).map(|table| Arc::new(table) as _)
     } else if let Some(table) = uri.strip_prefix("hive://") {
         let (metastore, text) = (arguments.output.hive.access.metastore(settings)?, arguments.text.input_only());
         HiveTable::open(&metastore, &TableName::new(None, table)?, text, zone).map(|table| Arc::new(table) as _)
     } else {
-        let declared = arguments.source_schema.iter().find_map(|schema| schema.strip_prefix(name)?.strip_prefix('='));
         let declared = declared.map(|columns| literals::columns(columns).map_err(Error::usage)).transpose();
         let dataset = settings.locate(uri).and_then(|location| Dataset::list(&location, arguments.text.input_only()));
         dataset.and_then(|dataset| dataset.table(declared?, zone))

@@ -94,6 +94,7 @@ pub struct SqliteSource {
     sql: String,
     fetched: SchemaRef,
     output: SchemaRef,
+    key: Vec<String>,
     parser: Parser,
 }
 
@@ -108,8 +109,18 @@ impl SqliteSource {
                 (query.trim_end().trim_end_matches(';').replace("$CONDITIONS", "(1 = 1)"), Vec::new())
             }
             Rows::Table { name, columns, filter } => {
-                table_query(&connection, name, columns.as_deref(), filter.as_deref())?
+                let filter = filter.iter().chain(&selection.condition).map(|sql| format!("(\n{sql}\n)"));
+                table_query(
+                    &connection,
+                    name,
+                    columns.as_deref(),
+                    filter.reduce(|a, b| format!("{a} AND {b}")).as_deref(),
+                )?
             }
+        };
+        let query = match (&selection.rows, &selection.condition) {
+            (Rows::Query(_), Some(condition)) => format!("SELECT * FROM (\n{query}\n) WHERE {condition}"),
+            _ => query,
         };
         let declared = declared_columns(&connection, &query).map_err(failed)?;
         let mappings = resolve_mappings(declared.iter().map(|(name, _)| name.as_str()), &read.mappings)?;
@@ -141,6 +152,7 @@ impl SqliteSource {
                 zero_dates: ZeroDates::Null,
                 job: job.clone(),
             },
+            key,
             connection,
         })
     }
@@ -192,6 +204,10 @@ fn declared_columns(connection: &Connection, query: &str) -> rusqlite::Result<Ve
 impl DatabaseSource for SqliteSource {
     fn time_zone(&mut self) -> Result<TimeZone> {
         Ok(self.parser.zone.clone())
+    }
+
+    fn key(&self) -> Vec<String> {
+        self.key.clone()
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{BinaryArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
-use ladle_engine::{Error, Job, Result, Source, SqlType, Stepped};
+use ladle_engine::{Error, Job, Result, Source, SqlType, Step, Stepped};
 
 use super::layout::{FileFormat, Layout};
 use super::listing::{DataFile, list};
@@ -133,6 +134,21 @@ impl Planned for PlannedFiles {
 
     fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Option<Box<dyn TargetSink>>> {
         Ok(self.sink(parts, job)?.map(|sink| Box::new(sink) as _))
+    }
+
+    /// A string that equals the text which the user chose for NULL is read as NULL.
+    fn as_stored(&self) -> Option<Step> {
+        let FileFormat::Text(text) = &self.target.format else { return None };
+        let token = text.nulls.string.clone()?;
+        Some(Arc::new(move |batch| {
+            let columns = batch.columns().iter().zip(batch.schema_ref().fields()).map(|(array, field)| {
+                let Some(texts) = array.as_string_opt::<i32>().filter(|_| SqlType::of(field).is_string()) else {
+                    return Ok(array.clone());
+                };
+                arrow_select::nullif::nullif(array, &texts.iter().map(|text| text == Some(&token)).collect())
+            });
+            Ok(RecordBatch::try_new(batch.schema(), columns.collect::<Result<_, _>>()?)?)
+        }))
     }
 
     fn read(&self) -> Result<Box<dyn Source>> {

@@ -167,12 +167,12 @@ impl Sink for FileSink {
 }
 
 impl TargetSink for FileSink {
-    fn read_back(&self) -> Result<(Box<dyn Source>, bool)> {
+    fn read_back(&self) -> Result<(Box<dyn Source>, Option<Vec<usize>>)> {
         let mut files = list(&self.files.staging.file(""))?;
         if self.merging.is_some() {
             files.retain(|file| self.written.iter().any(|own| own.location.path() == file.location.path()));
         }
-        Ok((self.plan.read_files(files, None), false))
+        Ok((self.plan.read_files(files, None), None))
     }
 
     fn set_mark(&mut self, source: &str, mark: Value, generation: u64) {

@@ -1,7 +1,7 @@
 //! The calls that ladle makes to a metastore. Versions 2.3, 3 and 4 all have them.
 
 use std::io::{BufReader, BufWriter};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::definition::{Partition, Table, TableName};
 use super::wire::{Properties, Struct, Value};
 use crate::storage::{Configuration, Location};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
 /// Hive's own.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
 const PARTITIONS_PER_CALL: usize = 300;
@@ -37,10 +37,8 @@ struct Connection {
 
 impl Connection {
     fn open(address: &str, user: &str) -> thrift::Result<Self> {
-        let attempts = address.to_socket_addrs()?.map(|socket| TcpStream::connect_timeout(&socket, CONNECT_TIMEOUT));
-        let stream = attempts.reduce(Result::or).ok_or("the host has no address")??;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(CONNECT_TIMEOUT * 4))?;
+        let stream = crate::connect(address)?;
+        stream.set_read_timeout(Some(GREETING_TIMEOUT))?;
         let input = TBinaryInputProtocol::new(BufReader::new(stream.try_clone()?), true);
         let mut connection =
             Self { input, output: TBinaryOutputProtocol::new(BufWriter::new(stream.try_clone()?), true) };

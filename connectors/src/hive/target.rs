@@ -154,7 +154,10 @@ impl HiveTarget {
     fn fit(&self, table: &mut Table, source: &Schema, exists: bool) -> Result<Fit> {
         let (stored, names) =
             (Stored::of(table, &table.storage)?, || source.fields().iter().map(|field| field.name().as_str()));
-        if table.storage.is_bucketed || stored.get("spark.sql.sources.schema.numBuckets").is_some() || table.storage.is_skewed {
+        if table.storage.is_bucketed
+            || stored.get("spark.sql.sources.schema.numBuckets").is_some()
+            || table.storage.is_skewed
+        {
             return Err(Error::usage("it is bucketed or skewed, and only Hive itself can lay out its files"));
         }
         for (name, _) in &self.types {

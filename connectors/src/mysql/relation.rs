@@ -150,7 +150,11 @@ impl Relation {
 
         let mut scan = Scan {
             from: name.sql(),
-            filters: filter.iter().map(|filter| parenthesized(filter)).collect(),
+            filters: filter
+                .into_iter()
+                .chain(selection.condition.as_deref())
+                .map(|filter| parenthesized(filter))
+                .collect(),
             ..Scan::default()
         };
         if let Some(boundary_query) = &selection.boundary_query {
@@ -232,7 +236,7 @@ impl Relation {
                 .find_map(|name| find_column(names.iter().map(String::as_str), &unquote(name)))
         };
         let split_by = selection.split_by.as_deref().and_then(position).map(|index| columns[index].clone());
-        let mut filters = Vec::new();
+        let mut filters: Vec<String> = selection.condition.iter().map(|condition| parenthesized(condition)).collect();
         if let Some(boundary_query) = &selection.boundary_query {
             if query == typed {
                 filters.push(boundary_condition(

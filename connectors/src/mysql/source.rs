@@ -220,6 +220,10 @@ impl DatabaseSource for MySqlSource {
         let zone = self.chosen_zone.take().map_or_else(|| zone::session_zone(&mut self.connection), Ok)?;
         Ok(self.chosen_zone.insert(zone).clone())
     }
+
+    fn key(&self) -> Vec<String> {
+        self.relation.key_names.clone()
+    }
 }
 
 impl Source for MySqlSource {

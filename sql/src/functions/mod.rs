@@ -4,6 +4,7 @@ mod arithmetic;
 mod choice;
 pub mod coerce;
 mod json;
+mod lists;
 mod numbers;
 mod rows;
 mod text;
@@ -112,6 +113,7 @@ pub fn all(zone: &TimeZone) -> Vec<Arc<ScalarUDF>> {
         arithmetic::functions(),
         choice::functions(),
         json::functions(),
+        lists::functions(),
         numbers::functions(),
         text::functions(),
         time::functions(zone),

@@ -57,6 +57,11 @@ impl MySqlTarget {
         self.table.columns.iter().map(|column| (column.offered.clone(), !column.is_generated)).collect()
     }
 
+    /// The columns of the table's key, in its order.
+    pub fn key(&self) -> Vec<String> {
+        self.table.unique_keys.first().cloned().unwrap_or_default()
+    }
+
     /// The zone of wall times that become instants.
     pub fn time_zone(&self) -> TimeZone {
         self.load.time_zone.clone().or(self.options.time_zone.clone()).unwrap_or(self.session_zone.clone())

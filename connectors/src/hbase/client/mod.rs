@@ -1,0 +1,13 @@
+//! HBase's native RPC: finding regions, administering tables, writing cells and scanning them.
+
+mod admin;
+pub mod cells;
+mod cluster;
+mod messages;
+mod rpc;
+mod scan;
+mod write;
+
+pub use cluster::{Cluster, TableName};
+pub use scan::Scan;
+pub use write::Mutations;
