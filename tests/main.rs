@@ -1,5 +1,6 @@
 //! Tests of the `ladle` binary against real servers, which `tests/run` starts. Without its server, a test fails.
 
+mod all_tables;
 mod command_line;
 mod connecting;
 mod export_atomic;
@@ -14,6 +15,10 @@ mod hive_existing;
 mod hive_new;
 mod import_text;
 mod import_types;
+mod incremental;
+mod jobs;
+mod merge;
+mod operation;
 mod partitions;
 mod publishing;
 mod round_trip;
@@ -24,3 +29,4 @@ mod sql_jobs;
 mod sqlite;
 mod sqoop_cases;
 mod support;
+mod verify;

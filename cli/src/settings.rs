@@ -8,6 +8,7 @@ use ladle_connectors::storage::{Configuration, Location};
 use ladle_engine::{Error, Job, Result};
 
 use crate::grammar::CommandLine;
+use crate::jobs::SavedJob;
 
 /// A property `ladle.<flag>` is that flag's default.
 const FLAG_PREFIX: &str = "ladle.";
@@ -17,6 +18,8 @@ pub struct Settings {
     pub is_run_as_sqoop: bool,
     /// The words after `--`.
     pub extras: Vec<String>,
+    /// The saved job that is being run.
+    pub saved: Option<SavedJob>,
 }
 
 impl Settings {
@@ -40,7 +43,7 @@ impl Settings {
                 "the property {FLAG_PREFIX}{flag} names no flag; see sqoop-site.xml and the -D options"
             ))
         })?;
-        Ok(Self { properties, is_run_as_sqoop: line.is_run_as_sqoop, extras: line.extras.clone() })
+        Ok(Self { properties, is_run_as_sqoop: line.is_run_as_sqoop, extras: line.extras.clone(), saved: None })
     }
 
     pub fn hbase(&self, job: &Job) -> Result<Cluster> {

@@ -94,7 +94,7 @@ impl ReadOptions {
     }
 }
 
-pub trait DatabaseSource: Source {
+pub trait DatabaseSource: Source + Send {
     /// The zone in which instants are to be written as text. Finding the server's may take some queries.
     fn time_zone(&mut self) -> Result<TimeZone>;
 
@@ -189,6 +189,66 @@ impl Database {
         })
     }
 
+    /// The same database, whose sources all read one snapshot through a pool of connections. Its tables come with it,
+    /// largest first.
+    pub fn hold_tables(
+        &self,
+        excluded: &[String],
+        read: &ReadOptions,
+        connections: usize,
+        job: &Job,
+    ) -> Result<(Self, Vec<String>)> {
+        match self {
+            Self::MySql(options) => {
+                let (options, tables) =
+                    mysql::hold_tables(options, read.mysql_reader(), read.consistency, excluded, connections)?;
+                Ok((Self::MySql(Box::new(options)), tables))
+            }
+            Self::Sqlite(_) => {
+                Ok((self.clone(), self.tables(job)?.into_iter().filter(|name| !excluded.contains(name)).collect()))
+            }
+        }
+    }
+
+    /// The same, for the tables of one selection.
+    pub fn hold(&self, selection: &Selection, read: &ReadOptions, connections: usize, job: &Job) -> Result<Self> {
+        let Self::MySql(options) = self else { return Ok(self.clone()) };
+        Ok(Self::MySql(Box::new(
+            MySqlSource::open(options, read.mysql_reader(), selection, read, job)?.hold(connections)?,
+        )))
+    }
+
+    /// Conditions that share out the selection's rows, also as they change: a table is cut along its key.
+    pub fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<String>> {
+        let Self::MySql(options) = self else { return Ok(vec!["TRUE".into()]) };
+        let mut whole = selection.clone();
+        if let Rows::Table { filter, .. } = &mut whole.rows {
+            (*filter, whole.boundary_query) = (None, None);
+        }
+        MySqlSource::open(options, mysql::Reader::DIRECT, &whole, &ReadOptions::default(), job)?
+            .ranges(connections, most)
+    }
+
+    /// Where the server's log stands, as far as this account may see.
+    pub fn position(&self, job: &Job) -> Vec<(&'static str, String)> {
+        let first_row = |sql: &&str| {
+            let mut row = None;
+            let mut keep = |answer: Answer<'_>| {
+                row = row.take().or(if let Answer::Row(cells) = answer { Some(cells.to_vec()) } else { None });
+                Ok(())
+            };
+            self.eval(sql, job, &mut keep).ok().and(row)
+        };
+        let asks: [(&[&'static str], [&str; 2]); 2] = [
+            (&["gtids"], ["SELECT @@gtid_executed", "SELECT @@gtid_current_pos"]),
+            (&["log_file", "log_position"], ["SHOW BINARY LOG STATUS", "SHOW MASTER STATUS"]),
+        ];
+        let answers = asks.iter().filter(|_| matches!(self, Self::MySql(_))).flat_map(|(names, statements)| {
+            names.iter().copied().zip(statements.iter().find_map(first_row).unwrap_or_default())
+        });
+        answers.filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?))).collect()
+    }
+
     /// The selection as a table for SQL to scan.
     pub fn table(&self, selection: Selection, read: ReadOptions, job: &Job) -> Result<Arc<dyn Table>> {
         let read = ReadOptions { spelling: None, ..read };
@@ -202,7 +262,7 @@ impl Database {
                 let open = move || {
                     Ok(Box::new(sqlite::SqliteSource::open(&path, &selection, &read, &job)?) as Box<dyn Source + Send>)
                 };
-                Arc::new(WholeTable { schema: open()?.schema(), open })
+                Arc::new(WholeTable { schema: open()?.schema(), open, described_by: None })
             }
         })
     }

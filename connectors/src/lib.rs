@@ -7,6 +7,7 @@ pub mod formats;
 pub mod hbase;
 pub mod hive;
 pub mod mysql;
+pub mod nightly;
 mod spill;
 pub mod storage;
 pub mod table;
@@ -23,6 +24,6 @@ fn connect(address: &str) -> std::io::Result<std::net::TcpStream> {
 }
 
 /// A hash that stays the same across releases, for what is stored to recognize a job by.
-fn digest(text: &str) -> String {
+pub fn digest(text: &str) -> String {
     openssl::sha::sha256(text.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect()
 }

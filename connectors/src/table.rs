@@ -125,11 +125,17 @@ impl Scan {
 pub struct WholeTable<F> {
     pub schema: SchemaRef,
     pub open: F,
+    /// A table that starts with the same columns, and knows their collations.
+    pub described_by: Option<Arc<dyn Table>>,
 }
 
 impl<F: Fn() -> Result<Box<dyn Source + Send>> + Send + Sync> Table for WholeTable<F> {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    fn collation(&self, column: usize) -> Option<Arc<dyn Collation>> {
+        self.described_by.as_ref()?.collation(column)
     }
 
     fn scan(&self, _: &[usize], _: &[Filter], _: Option<usize>) -> Result<Scan> {

@@ -4,13 +4,15 @@ use std::fmt::Display;
 
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
-use ladle_engine::{Job, Result, Sink, Source, Step};
+use ladle_engine::{Error, Job, Result, Sink, Source, Step};
 use serde_json::Value;
+
+use crate::files::Chunked;
 
 /// Gives the zone in which instants have their wall times. It may take some queries, so it is asked only if needed.
 pub type AskZone<'a> = &'a mut dyn FnMut() -> Result<TimeZone>;
 
-pub trait Target: Display {
+pub trait Target: Display + Sync {
     /// Finishes what an interrupted run left, and tells what the target keeps for one source of incremental imports.
     fn stored(&self, source: &str) -> Result<Stored>;
 
@@ -42,12 +44,21 @@ pub trait Planned {
 
     /// Makes of the source's rows what reading them back should give, where the user has asked for a difference.
     fn as_stored(&self) -> Option<Step>;
+
+    /// Where a job's rows can be read back only among others: the columns that tell them apart.
+    fn shared_key(&self) -> Option<Vec<usize>> {
+        None
+    }
+
+    /// The same target for rows that come in chunks, each of which outlives a failure.
+    fn in_chunks(&self) -> Result<Chunked> {
+        Err(Error::usage("--resume is for files and Hive; here a rerun converges by itself"))
+    }
 }
 
 pub trait TargetSink: Sink {
-    /// Once it is prepared: what this job wrote, as the columns that it was planned for. If other rows are among
-    /// them, the columns that tell those apart come with it.
-    fn read_back(&self) -> Result<(Box<dyn Source>, Option<Vec<usize>>)>;
+    /// Once it is prepared: what this job wrote, as the columns that it was planned for.
+    fn read_back(&self) -> Result<Box<dyn Source>>;
 
     /// Has the commit store a mark, and fail if another has been stored since `generation`.
     fn set_mark(&mut self, source: &str, mark: Value, generation: u64);

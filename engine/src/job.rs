@@ -9,7 +9,8 @@ use arrow_array::RecordBatch;
 use crate::{Error, ErrorKind, Remedy, Result, describe_row, origin};
 
 /// Something done to values unasked, which the summary owes the user.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Tally {
     Quoted,
     ZeroDateAsNull,
@@ -60,6 +61,21 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Job {
+    /// A job of its own, with its own counts and commit, that is cancelled with this one.
+    pub fn child(&self) -> Self {
+        let child = Self::default();
+        let weak = Arc::downgrade(&child.0);
+        self.on_cancel(move || weak.upgrade().into_iter().for_each(|state| Self(state).cancel()));
+        child
+    }
+
+    /// Adds the counts of a child that has ended.
+    pub fn absorb(&self, child: &Self) {
+        self.add_rows(child.rows() as usize);
+        self.add_bytes(child.bytes() as usize);
+        child.tallies().into_iter().for_each(|((what, column), count)| self.tally(what, &column, count));
+    }
+
     /// Rows that the sink has taken so far.
     pub fn rows(&self) -> u64 {
         self.0.rows.load(Ordering::Relaxed).max(0) as u64
@@ -70,7 +86,7 @@ impl Job {
         self.0.bytes.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn add_rows(&self, rows: usize) {
+    pub fn add_rows(&self, rows: usize) {
         self.0.rows.fetch_add(rows as i64, Ordering::Relaxed);
     }
 

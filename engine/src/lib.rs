@@ -20,5 +20,5 @@ pub use ends::{Emit, PartWriter, Partition, Sink, Source};
 pub use error::{Error, ErrorKind, Remedy, Result, ResultExt, catch_panic, quoted};
 pub use job::{Job, Reject, Tally, lock};
 pub use origin::with_origin;
-pub use run::run;
-pub use step::{Step, Stepped, in_parallel};
+pub use run::{conclude, run};
+pub use step::{Step, Stepped, drain, in_parallel};

@@ -7,7 +7,7 @@ use crate::deal::deal;
 use crate::{Emit, Error, Job, Result, Sink, Source, catch_panic, describe_row, lock};
 
 /// Moves every row of `source` into at most `parts` parts of `sink`, and commits. On an error nothing is committed.
-pub fn run(source: Box<dyn Source>, mut sink: Box<dyn Sink + '_>, parts: usize, job: &Job) -> Result<()> {
+pub fn run(source: Box<dyn Source>, sink: Box<dyn Sink + '_>, parts: usize, job: &Job) -> Result<()> {
     let mut partitions = source.open(parts, job)?;
     let crew = Crew { sink: sink.as_ref(), job, failure: Mutex::new(None) };
     thread::scope(|scope| {
@@ -23,6 +23,11 @@ pub fn run(source: Box<dyn Source>, mut sink: Box<dyn Sink + '_>, parts: usize, 
     if let Some(error) = lock(&crew.failure).take() {
         return Err(error);
     }
+    conclude(sink, job)
+}
+
+/// Commits a sink that has all its rows.
+pub fn conclude(mut sink: Box<dyn Sink + '_>, job: &Job) -> Result<()> {
     sink.prepare()?;
     job.begin_commit()?;
     sink.commit()

@@ -6,7 +6,9 @@ use std::thread;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use crate::{Emit, Error, Job, Partition, Result, Source, catch_panic, describe_row, lock};
+use crate::{
+    Emit, Error, ErrorKind, Job, PartWriter, Partition, Result, Sink, Source, catch_panic, describe_row, lock,
+};
 
 /// It runs on the thread of the batch's partition, and may drop rows.
 pub type Step = Arc<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
@@ -56,6 +58,33 @@ impl Partition for SteppedPartition {
     }
 }
 
+/// Reads all of a source, on up to `parts` threads, for what `take` makes of the batches.
+pub fn drain(
+    source: Box<dyn Source>,
+    parts: usize,
+    job: &Job,
+    take: impl Fn(&RecordBatch) -> Result<()> + Sync,
+) -> Result<()> {
+    struct Taker<F>(F);
+    impl<F: Fn(&RecordBatch) -> Result<()> + Sync> Sink for Taker<F> {
+        fn writer(&self, _: usize) -> Result<Box<dyn PartWriter + '_>> {
+            Ok(Box::new(self))
+        }
+        fn commit(self: Box<Self>) -> Result<()> {
+            Ok(())
+        }
+    }
+    impl<F: Fn(&RecordBatch) -> Result<()>> PartWriter for &Taker<F> {
+        fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+            self.0(batch)
+        }
+        fn finish(self: Box<Self>) -> Result<()> {
+            Ok(())
+        }
+    }
+    crate::run(source, Box::new(Taker(take)), parts, &job.child())
+}
+
 /// Does the tasks, which start in their order, on up to `threads` threads. None starts after one has failed.
 pub fn in_parallel<T>(
     tasks: impl IntoIterator<Item = T, IntoIter: Send>,
@@ -69,7 +98,11 @@ pub fn in_parallel<T>(
     let worker = || {
         let outcome = catch_panic(|| std::iter::from_fn(next).try_for_each(&work));
         if let Err(error) = outcome.unwrap_or_else(|message| Err(Error::internal(message))) {
-            lock(&failure).get_or_insert(error);
+            // A task that was cancelled only echoes the failure of another.
+            let mut failure = lock(&failure);
+            if failure.as_ref().is_none_or(|first: &Error| first.kind() == ErrorKind::Cancelled) {
+                *failure = Some(error);
+            }
         }
     };
     thread::scope(|scope| {

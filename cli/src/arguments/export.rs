@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use ladle_connectors::values::{JavaType, time_zone};
 
 use super::java::GeneratedClass;
+use super::nightly::Operation;
 use super::sql::SqlEngine;
 use super::text::TextFiles;
 use super::{Connection, HBaseLayout, HiveAccess};
@@ -72,6 +73,8 @@ pub struct Export {
     pub text: TextFiles,
     #[command(flatten)]
     pub class: GeneratedClass,
+    #[command(flatten)]
+    pub operation: Operation,
 }
 
 /// How rows go into a table.
@@ -94,7 +97,7 @@ pub struct TableWriting {
     #[arg(long, value_name = "N")]
     pub commit_every: Option<std::num::NonZeroUsize>,
     /// Set this many bad records aside before failing
-    #[arg(long, value_name = "N", requires = "reject_dir")]
+    #[arg(long, value_name = "N", requires = "reject_dir", conflicts_with = "validate")]
     pub max_errors: Option<u64>,
     /// Where the bad records go, with their reasons
     #[arg(long, value_name = "PATH", requires = "max_errors")]

@@ -6,6 +6,7 @@ use ladle_connectors::database::Consistency;
 use ladle_connectors::values::{JavaType, time_zone};
 
 use super::Connection;
+use super::nightly::{Increments, Operation};
 use super::output::Output;
 use super::sql::SqlEngine;
 use super::text::{TextIn, TextOut};
@@ -17,7 +18,7 @@ pub struct Import {
     pub connection: Connection,
 
     /// The table or view to read
-    #[arg(long, help_heading = "Source", required_unless_present = "query", conflicts_with = "query")]
+    #[arg(long, help_heading = "Source", conflicts_with = "query")]
     pub table: Option<String>,
     /// A query to read instead; $CONDITIONS in it is optional
     #[arg(short = 'e', long, help_heading = "Source", value_name = "SQL")]
@@ -71,6 +72,10 @@ pub struct Import {
     pub direct: bool,
     #[command(flatten)]
     _text_in: TextIn,
+    #[command(flatten)]
+    pub increments: Increments,
+    #[command(flatten)]
+    pub operation: Operation,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ mod hbase;
 mod hive;
 mod import;
 mod java;
+mod nightly;
 mod output;
 mod sql;
 mod text;
@@ -17,6 +18,7 @@ pub use export::{Export, TableWriting, UpdateMode};
 pub use hbase::{HBaseLayout, NullMode};
 pub use hive::HiveAccess;
 pub use import::{Import, Reader};
+pub use nightly::{ImportAllTables, IncrementalMode, JobTool, Merge, Verify};
 pub use output::{Output, TypeLayout};
 pub use sql::{Sql, SqlEngine};
 pub use text::TextOut;
@@ -46,6 +48,15 @@ pub enum Tool {
     /// Run a SELECT here over tables and files, and write or print its rows
     #[command(after_help = GENERIC_HELP)]
     Sql(Box<Sql>),
+    /// Import every table of a database, in one snapshot
+    #[command(after_help = GENERIC_HELP)]
+    ImportAllTables(Box<ImportAllTables>),
+    /// Merge newer rows onto a directory or a Hive table, by key
+    Merge(Box<Merge>),
+    /// Compare what an import with these flags wrote with its source, or compare two directories
+    Verify(Box<Verify>),
+    /// Save, run, list and show jobs
+    Job(JobTool),
     /// Create a Hive table for a database table, and copy no rows
     CreateHiveTable(Box<CreateHiveTable>),
     /// Run one SQL statement in the database and print its result

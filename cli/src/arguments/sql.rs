@@ -7,6 +7,7 @@ use ladle_connectors::values::time_zone;
 use super::Connection;
 use super::export::TableWriting;
 use super::import::Snapshot;
+use super::nightly::Operation;
 use super::output::Output;
 use super::text::TextFiles;
 use crate::grammar::literals;
@@ -50,6 +51,8 @@ pub struct Sql {
     pub writing: TableWriting,
     #[command(flatten)]
     pub text: TextFiles,
+    #[command(flatten)]
+    pub operation: Operation,
 }
 
 #[derive(Args)]

@@ -109,6 +109,20 @@ impl TextFiles {
         self.read_with(&self.output, has_mysql_nulls)
     }
 
+    /// For a tool that writes text as it reads it. `None` if no flag speaks of it.
+    pub fn dialect(&self) -> Option<Dialect> {
+        let TextInput { field, line, enclose, escape, .. } = self.input(false);
+        field.or(line).or(enclose).or(escape)?;
+        let always_enclose = enclose.is_some() && self.input.input_enclosed_by.or(self.output.enclosed_by).is_some();
+        Some(Dialect {
+            field: field.unwrap_or(Dialect::PLAIN.field),
+            line: line.unwrap_or(Dialect::PLAIN.line),
+            enclose,
+            always_enclose,
+            escape,
+        })
+    }
+
     /// For a tool whose output flags describe other files.
     pub fn input_only(&self) -> TextInput {
         self.read_with(&TextOut::default(), false)

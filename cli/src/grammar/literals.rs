@@ -111,6 +111,17 @@ pub fn size(text: &str) -> Result<usize, String> {
     bytes.filter(|bytes| *bytes >= LEAST).ok_or_else(|| "write it like 512MB or 2GB; the least is 16MB".into())
 }
 
+/// A span such as `30s`, `10m` or `2 hours`; a bare number is seconds.
+pub fn duration(text: &str) -> Result<std::time::Duration, String> {
+    let span = text
+        .trim()
+        .parse::<u32>()
+        .map(|seconds| jiff::SignedDuration::from_secs(seconds.into()))
+        .or_else(|_| text.trim().parse());
+    let span = span.ok().filter(|span| span.as_hours() < 24 * 366).and_then(|span| span.try_into().ok());
+    span.ok_or_else(|| "write it like 30s, 10m or 48h".into())
+}
+
 /// Columns as in CREATE TABLE: `id INT, price DECIMAL(8,2)`.
 pub fn columns(text: &str) -> Result<Vec<Field>, String> {
     let column = |column: &str| {

@@ -15,7 +15,8 @@ use crate::arguments::Cli;
 /// Hadoop's generic options, each of which takes a value.
 const GENERIC: [&str; 8] = ["D", "conf", "fs", "jt", "libjars", "files", "archives", "tokenCacheFile"];
 /// A site's default for one of a set gives way to any of the set on the command line.
-const ALTERNATIVES: [&[&str]; 5] = [
+const ALTERNATIVES: [&[&str]; 6] = [
+    &["table", "query"],
     &["target-dir", "warehouse-dir"],
     &["append", "delete-target-dir"],
     &["password", "password-file", "prompt-password"],
@@ -122,6 +123,38 @@ impl CommandLine {
             }
         }
         Ok(())
+    }
+
+    /// The tool, and the flags as `--name` or `--name=value`, with the generic options first.
+    pub fn words(&self) -> (&str, Vec<String>) {
+        let generic = self.generic.iter().map(|(name, value)| format!("--{name}={value}"));
+        (
+            self.head.first().map_or("", String::as_str),
+            generic.chain(self.for_clap().into_iter().skip(1 + self.head.len())).collect(),
+        )
+    }
+
+    /// Takes a saved job's flags and options, as far as this line leaves them open.
+    pub fn fall_back_on(&mut self, saved: Self) {
+        let flags = saved.flags.into_iter().map(|(name, value)| (name, value.unwrap_or("true".into())));
+        let _ = self.add_defaults(flags.collect());
+        self.add_generic(saved.generic);
+        self.is_run_as_sqoop |= saved.is_run_as_sqoop;
+        if self.extras.is_empty() {
+            self.extras = saved.extras;
+        }
+    }
+
+    /// Takes the generic options of the `job` command that this line is part of.
+    pub fn inherit(&mut self, outer: &Self) {
+        self.add_generic(outer.generic.clone());
+    }
+
+    /// Of two values for one property the last counts, and of two file systems the first.
+    fn add_generic(&mut self, weaker: Vec<(&'static str, String)>) {
+        let (file_systems, others): (Vec<_>, Vec<_>) = weaker.into_iter().partition(|(name, _)| *name == "fs");
+        self.generic.splice(..0, others);
+        self.generic.extend(file_systems);
     }
 
     pub fn for_clap(&self) -> Vec<String> {

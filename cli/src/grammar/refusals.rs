@@ -4,21 +4,22 @@ use ladle_engine::{Error, Result};
 
 use super::{Spellings, is_dash};
 
-const MISSING_TOOLS: [&str; 6] = ["import-all-tables", "job", "merge", "codegen", "metastore", "import-mainframe"];
+/// Sqoop's tools that ladle lacks, each with why and what to do.
+const MISSING_TOOLS: [(&str, &str); 3] = [
+    ("codegen", "ladle runs no Java and needs no generated class, so leave this step out"),
+    ("metastore", "saved jobs are files, so share them by --job-dir, and take over Sqoop's with `job --import-sqoop`"),
+    ("import-mainframe", "ladle speaks no FTP, so fetch the datasets and convert them with `ladle sql --source`"),
+];
 
 /// Sqoop's flags that would change the result and that ladle lacks, by how their names start.
-const MISSING_FLAGS: [(&[&str], &str); 4] = [
-    (&["accumulo-"], "writing to Accumulo"),
-    (&["incremental", "check-column", "last-value", "merge-key"], "incremental import"),
-    (&["validat"], "validation"),
-    (&["password-alias"], "reading a credential store"),
+const MISSING_FLAGS: [(&str, &str); 2] = [
+    ("accumulo-", "ladle has no client for Accumulo, so import to files and bulk-load those, or use --hbase-table"),
+    ("password-alias", "ladle reads no credential store, so use --password-file"),
 ];
 
 pub fn check_tool(name: &str) -> Result<()> {
-    if MISSING_TOOLS.contains(&name) {
-        return Err(Error::usage(format!("this version of ladle has no {name} tool; `ladle help` lists those it has")));
-    }
-    Ok(())
+    let missing = MISSING_TOOLS.iter().find(|(tool, _)| *tool == name);
+    missing.map_or(Ok(()), |(_, why)| Err(Error::usage(format!("there is no {name} tool: {why}"))))
 }
 
 /// Only the word's name is repeated, and not even that where it may be a password.
@@ -27,10 +28,8 @@ pub(super) fn unrecognized(word: &str, spellings: &Spellings<'_>, after: Option<
     let shown = word.split('=').next().unwrap_or_default();
     let name = shown.trim_start_matches(is_dash);
     let is_flag = name.len() < shown.len();
-    if let Some((_, feature)) =
-        MISSING_FLAGS.iter().find(|(starts, _)| is_flag && starts.iter().any(|start| name.starts_with(start)))
-    {
-        return Error::usage(format!("--{name} is not supported: this version of ladle lacks {feature}"));
+    if let Some((_, why)) = MISSING_FLAGS.iter().find(|(start, _)| is_flag && name.starts_with(start)) {
+        return Error::usage(format!("--{name} is not supported: {why}"));
     }
     let names = spellings.0.get_arguments().filter_map(|arg| arg.get_long());
     let nearest = names.map(|known| (strsim::jaro(known, name), known)).max_by(|a, b| a.0.total_cmp(&b.0));

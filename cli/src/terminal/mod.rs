@@ -5,17 +5,20 @@ mod grid;
 mod logging;
 mod plan;
 mod progress;
+mod report;
 mod summary;
 
 use std::io::{self, Write};
 
 use ladle_engine::{Error, Result};
 
-pub use failure::{cause_of, report_failure};
+use failure::cause_of;
+pub use failure::report_failure;
 pub use grid::{Grid, Printer};
 pub use logging::start_logging;
 pub use plan::{column_lines, step_lines};
 pub use progress::with_progress;
+pub use report::Report;
 pub use summary::{Watch, log_tallies};
 
 fn cannot_print(cause: io::Error) -> Error {

@@ -19,8 +19,12 @@ impl Watch {
         log::info!(target: "mapreduce.Job", "Map output records={rows}");
         log::info!(target: logger, "Transferred {} in {} seconds ({}/sec)", size(bytes), number(seconds), size(bytes / seconds));
         log::info!(target: logger, "{verb} {rows} records.");
+        self.conclude(job, outcome);
+    }
+
+    pub fn conclude(&self, job: &Job, outcome: &str) {
         log_tallies(job);
-        log::info!("{outcome} in {seconds:.2} s.");
+        log::info!("{outcome} in {:.2} s.", self.0.elapsed().as_secs_f64());
     }
 }
 

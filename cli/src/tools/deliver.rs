@@ -1,36 +1,89 @@
-//! Running a source into a target, as `import` and `sql` do.
+//! Running a source into a target, as `import`, `merge` and `sql` do.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use ladle_connectors::formats::text::replace_hive_delimiters;
+use ladle_connectors::nightly::{Checks, Increment, deliver};
 use ladle_connectors::target::{Planned, Target};
-use ladle_engine::{Job, Result, Source, Stepped};
+use ladle_engine::{ErrorKind, Job, Result, Source, Stepped};
 use ladle_sql::Query;
+use serde_json::Value;
 
 use crate::arguments::Output;
 use crate::terminal;
 
-pub fn write(
-    mut source: Box<dyn Source>,
-    target: Box<dyn Planned>,
-    output: &Output,
-    parts: usize,
-    job: &Job,
-) -> Result<()> {
-    let Some(sink) = target.open(parts, job)? else {
-        log::info!("That run was this same append, so nothing is added again.");
-        return Ok(());
-    };
-    if let Some(replacement) = output.replacement() {
-        source = Stepped::new(source, Arc::new(move |batch| replace_hive_delimiters(batch, &replacement)));
-    }
-    terminal::with_progress(job, source.estimated_rows(), || ladle_engine::run(source, sink, parts, job))
+/// Connections beyond those that read, to take the place of any that are lost.
+pub const SPARE_CONNECTIONS: usize = 2;
+
+pub struct Delivery<'a> {
+    pub output: &'a Output,
+    pub checks: &'a Checks,
+    pub increment: Option<&'a Increment>,
+    pub shows_progress: bool,
 }
 
-pub fn write_query(mut query: Query, target: &dyn Target, output: &Output, zone: &TimeZone, job: &Job) -> Result<()> {
-    query.run(job, true, |query| {
-        let target = target.plan(query.schema(), &mut || Ok(zone.clone()))?;
-        write(query.source()?, target, output, query.parts(), job)
-    })
+/// The source with the changes to its values that the flags ask for.
+pub fn cleaned(source: Box<dyn Source>, output: &Output) -> Box<dyn Source> {
+    match output.replacement() {
+        Some(replacement) => Stepped::new(source, Arc::new(move |batch| replace_hive_delimiters(batch, &replacement))),
+        None => source,
+    }
+}
+
+impl Delivery<'_> {
+    /// `parts` are as for [`deliver`]. Returns the increment's mark.
+    pub fn write(
+        &self,
+        source: Box<dyn Source>,
+        target: Box<dyn Planned>,
+        parts: [usize; 2],
+        job: &Job,
+    ) -> Result<Option<Value>> {
+        let rows = source.estimated_rows();
+        let write = || deliver(cleaned(source, self.output), target, self.checks, self.increment, parts, job);
+        if self.shows_progress { terminal::with_progress(job, rows, write) } else { write() }
+    }
+
+    pub fn write_query(
+        &self,
+        mut query: Query,
+        target: &dyn Target,
+        zone: &TimeZone,
+        job: &Job,
+    ) -> Result<Option<Value>> {
+        let mut mark = None;
+        query.run(job, true, |query| {
+            let target = target.plan(query.schema(), &mut || Ok(zone.clone()))?;
+            self.write(query.source()?, target, [query.parts(); 2], job).map(|stored| mark = stored)
+        })?;
+        Ok(mark)
+    }
+}
+
+/// Does one piece of a job that holds its snapshot, as a job of its own, and again after a fault that may pass.
+/// Returns that job with the outcome.
+pub fn with_retries<T>(job: &Job, mut attempt: impl FnMut(&Job) -> Result<T>) -> Result<(Job, T)> {
+    const INTERRUPTED: [u16; 2] = [1205, 1317];
+    let mut pauses = [1, 4].into_iter();
+    loop {
+        let own = job.child();
+        let error = match attempt(&own) {
+            Ok(outcome) => {
+                job.absorb(&own);
+                return Ok((own, outcome));
+            }
+            Err(error) => error,
+        };
+        job.check()?;
+        let may_pass = match error.kind() {
+            ErrorKind::Database(code) => INTERRUPTED.contains(&code),
+            kind => matches!(kind, ErrorKind::Connection | ErrorKind::Storage) && error.remedies().is_empty(),
+        };
+        // A commit that has begun may have published the rows.
+        let Some(seconds) = pauses.next().filter(|_| may_pass && !own.is_committing()) else { return Err(error) };
+        log::warn!("Trying again in {seconds} s, in the same snapshot: {error}");
+        std::thread::sleep(Duration::from_secs(seconds));
+    }
 }

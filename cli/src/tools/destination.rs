@@ -52,6 +52,14 @@ impl Destination {
         Ok(Some(Self::Directory(Box::new(directory::files(directory, output, text, contents, settings)?))))
     }
 
+    pub fn files_mut(&mut self) -> Option<&mut FileTarget> {
+        match self {
+            Self::Directory(files) => Some(files),
+            Self::Hive(table) => Some(&mut table.files),
+            Self::HBase(_) => None,
+        }
+    }
+
     pub fn target(&self) -> &dyn Target {
         match self {
             Self::Directory(files) => files.as_ref(),

@@ -2,23 +2,24 @@
 
 use std::sync::Arc;
 
-use arrow_schema::{Field, Schema};
+use arrow_schema::Field;
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Database, Destination, Load, LoadInput};
-use ladle_connectors::files::{Dataset, Wanted};
+use ladle_connectors::database::{Destination, Load, LoadInput};
+use ladle_connectors::files::{Dataset, Marker, Wanted};
 use ladle_connectors::hbase::{HBaseTable, TableName};
 use ladle_connectors::hive::HiveTable;
 use ladle_connectors::mysql::MySqlTarget;
 use ladle_connectors::table::Table;
-use ladle_engine::{Error, Job, Result, Source};
+use ladle_engine::{Error, Result, Source};
+use serde_json::json;
 
 use super::query::{self, Tables};
-use super::table::{self, Rejects};
+use super::table::{self, Loader, Rejects};
 use crate::arguments::Export;
 use crate::grammar::literals;
 use crate::settings::Settings;
 use crate::signals::cancellable_job;
-use crate::terminal::{self, print_lines};
+use crate::terminal::{self, Report, print_lines};
 
 const LOGGER: &str = "mapreduce.ExportJobBase";
 
@@ -31,31 +32,42 @@ enum Origin<'a> {
 struct Exporter<'a> {
     arguments: &'a Export,
     settings: &'a Settings,
-    database: Database,
-    rejects: Rejects,
+    loader: Loader<'a>,
     only_shows: bool,
-    job: Job,
 }
 
 pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     super::announce();
     arguments.class.warn_of_jar();
-    let (database, watch, job) =
-        (arguments.connection.database(settings)?, terminal::Watch::start(), cancellable_job()?);
-    let rejects = Rejects::allow(&arguments.writing, settings, &job)?;
-    let only_shows = arguments.dry_run || arguments.engine.explain;
-    let exporter = Exporter { arguments, settings, database, rejects, only_shows, job: job.clone() };
-    let outcome = exporter.run().map_err(|error| terminal::cause_of(error, &job))?;
-    if !only_shows {
-        watch.summarize(&job, LOGGER, "Exported", &outcome);
-    }
-    Ok(())
+    let job = &cancellable_job()?;
+    Report::around(arguments.operation.report.as_ref(), "export", job, |report| {
+        let (database, watch) = (&arguments.connection.database(settings)?, terminal::Watch::start());
+        let loader = Loader {
+            database,
+            rejects: Rejects::allow(&arguments.writing, settings, job)?,
+            checks: arguments.operation.checks(job)?,
+            job,
+        };
+        let only_shows = arguments.dry_run || arguments.engine.explain;
+        let (origin, target) = Exporter { arguments, settings, loader, only_shows }.run()?;
+        report.note("source", || json!(origin));
+        report.note("target", || json!(target));
+        if !only_shows {
+            watch.summarize(
+                job,
+                LOGGER,
+                "Exported",
+                &format!("Exported {} rows from {origin} to {target}", job.rows()),
+            );
+        }
+        Ok(())
+    })
 }
 
 impl<'a> Exporter<'a> {
-    /// Returns what was done, in words.
-    fn run(&self) -> Result<String> {
-        let Self { arguments, database, job, .. } = self;
+    /// Returns where the rows came from and went to, in words.
+    fn run(&self) -> Result<(String, String)> {
+        let Self { arguments, loader: Loader { database, job, .. }, .. } = self;
         let name = arguments.table.as_ref().or(arguments.call.as_ref()).cloned().unwrap_or_default();
         let destination =
             if arguments.call.is_some() { Destination::Procedure } else { Destination::Table }(name.clone());
@@ -82,12 +94,12 @@ impl<'a> Exporter<'a> {
                     Origin::HBase(table) => Arc::new(super::hbase::table(table, declared, zone, self.settings, job)?),
                 };
                 query::plan(sql, &Tables::in_flight(Some(&name), rows), &settings, self.only_shows)?
-                    .map_or(Ok(()), |query| table::write_query(query, database, load, &self.rejects, job))?;
+                    .map_or(Ok(()), |query| self.loader.write_query(query, load))?;
             }
-            (None, Origin::Files(dataset, _)) => self.load_files(&dataset, database.target(load)?)?,
-            (None, Origin::HBase(table)) => self.load_cells(table, database.target(load)?)?,
+            (None, Origin::Files(dataset, _)) => self.load_files(&dataset, &load)?,
+            (None, Origin::HBase(table)) => self.load_cells(table, &load)?,
         }
-        Ok(format!("Exported {} rows from {described} to {name} in {database}", job.rows()))
+        Ok((described, format!("{name} in {database}")))
     }
 
     fn origin(&self) -> Result<(String, Origin<'a>)> {
@@ -106,7 +118,8 @@ impl<'a> Exporter<'a> {
         Ok((directory.to_string(), Origin::Files(Dataset::list(&directory, text)?, columns)))
     }
 
-    fn load_files(&self, dataset: &Dataset, target: MySqlTarget) -> Result<()> {
+    fn load_files(&self, dataset: &Dataset, load: &Load) -> Result<()> {
+        let target = self.loader.database.target(load.clone())?;
         let wanted = Wanted { columns: target.columns(), has_all: false, zone: target.time_zone(), keeps_origin: true };
         dataset.require_columns(&wanted)?;
         let source = || Box::new(dataset.source(wanted.clone())) as Box<dyn Source>;
@@ -116,42 +129,40 @@ impl<'a> Exporter<'a> {
             rows: source().estimated_rows(),
             identity: Some(dataset.identity()),
         };
-        self.load(target, &source, &input, &|| self.rejects.publish(&dataset.markers(), &self.job))
+        self.load(load, target, &source, &input, &dataset.markers())
     }
 
-    fn load_cells(&self, name: &str, target: MySqlTarget) -> Result<()> {
-        let mut mapping = self.arguments.hbase.mapping(self.settings);
+    fn load_cells(&self, name: &str, load: &Load) -> Result<()> {
+        let (target, mut mapping) =
+            (self.loader.database.target(load.clone())?, self.arguments.hbase.mapping(self.settings));
         if mapping.key.is_empty() {
             mapping.key = target.key();
         }
-        let fields: Vec<_> =
-            target.columns().into_iter().filter_map(|(field, takes_value)| takes_value.then_some(field)).collect();
-        let cluster = self.settings.hbase(&self.job)?;
+        let cluster = self.settings.hbase(self.loader.job)?;
         let table =
-            HBaseTable::mapped(&cluster, &TableName::new(name)?, mapping, &Schema::new(fields), target.time_zone())?;
+            HBaseTable::mapped(&cluster, &TableName::new(name)?, mapping, &target.schema(), target.time_zone())?;
         let input = LoadInput { parts: self.arguments.num_mappers, bytes: 0, rows: None, identity: None };
-        self.load(target, &|| Box::new(table.source()), &input, &|| self.rejects.publish(&[], &self.job))
+        self.load(load, target, &|| Box::new(table.source()), &input, &[])
     }
 
     fn load(
         &self,
+        load: &Load,
         mut target: MySqlTarget,
         source: &dyn Fn() -> Box<dyn Source>,
         input: &LoadInput,
-        before_commit: &(dyn Fn() -> Result<()> + Sync),
+        markers: &[Marker],
     ) -> Result<()> {
-        if self.only_shows {
-            let mut source = source();
-            let columns = terminal::column_lines(&source.schema(), &source.schema());
-            let heading = if input.identity.is_some() { "Files" } else { "Read by" };
-            let (origin, steps) = (
-                terminal::step_lines(heading, source.explain(input.parts)?),
-                terminal::step_lines("Load", target.explain(input)?),
-            );
-            return print_lines([columns, origin, steps].concat());
+        if !self.only_shows {
+            return self.loader.load(load, &mut target, &mut || Ok(source()), input, markers);
         }
-        terminal::with_progress(&self.job, input.rows, || {
-            target.load(&mut || Ok(source()), input, before_commit, &self.job)
-        })
+        let mut source = source();
+        let columns = terminal::column_lines(&source.schema(), &source.schema());
+        let heading = if input.identity.is_some() { "Files" } else { "Read by" };
+        let (origin, steps) = (
+            terminal::step_lines(heading, source.explain(input.parts)?),
+            terminal::step_lines("Load", target.explain(input)?),
+        );
+        print_lines([columns, origin, steps].concat())
     }
 }

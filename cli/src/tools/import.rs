@@ -1,155 +1,183 @@
-//! `import`: a database source into a directory of files.
+//! `import`: a table or query into a directory, a Hive table or an HBase table.
 
-use ladle_connectors::database::{Database, DatabaseSource, ReadOptions, Rows, Selection};
+use std::sync::Arc;
+
+use ladle_connectors::database::{Database, DatabaseSource, ReadOptions, Selection};
+use ladle_connectors::files::Merge;
+use ladle_connectors::nightly::{Checks, Increment};
+use ladle_connectors::storage::IfExists;
+use ladle_connectors::table::{Table, WholeTable};
 use ladle_connectors::target::Planned;
-use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Job, Result};
+use ladle_connectors::values::convert::find_column;
+use ladle_engine::{Error, Job, Result, Source};
+use serde_json::{Value, json};
 
-use super::deliver;
+use super::deliver::Delivery;
 use super::destination::{Contents, Destination};
 use super::query::{self, Tables};
-use crate::arguments::{Import, Reader};
+use super::{increments, reading};
+use crate::arguments::Import;
 use crate::settings::Settings;
 use crate::signals::cancellable_job;
-use crate::terminal::{self, print_lines};
+use crate::terminal::{self, Report, Watch, print_lines};
 
-const LOGGER: &str = "mapreduce.ImportJobBase";
-/// mysqldump's options that change nothing about the rows.
-const HARMLESS_DUMP_OPTIONS: [&str; 12] = [
-    "default-character-set",
-    "lock-tables",
-    "skip-lock-tables",
-    "single-transaction",
-    "quick",
-    "compress",
-    "C",
-    "opt",
-    "max-allowed-packet",
-    "set-gtid-purged",
-    "column-statistics",
-    "no-tablespaces",
-];
+pub const LOGGER: &str = "mapreduce.ImportJobBase";
+
+/// What is the same for all tables of one command.
+#[derive(Clone)]
+pub struct Importer<'a> {
+    pub arguments: &'a Import,
+    pub settings: &'a Settings,
+    pub database: Database,
+    pub read: ReadOptions,
+    pub checks: Checks,
+}
+
+pub struct Imported {
+    pub target: String,
+    pub mark: Option<Value>,
+}
 
 pub fn import(arguments: &Import, settings: &Settings) -> Result<()> {
     super::announce();
-    let (mut selection, read) = (selection(arguments)?, read_options(arguments, settings)?);
-    let database = arguments.connection.database(settings)?;
     let job = cancellable_job()?;
-    let mut destination = destination(arguments, settings, &database, &job)?;
-    if let (Destination::HBase(target), None) = (&mut destination, &arguments.transform) {
-        super::hbase::suit_to_source(target, &mut selection, &database, &read, &job)?;
+    Report::around(arguments.operation.report.as_ref(), "import", &job, |report| {
+        reading::selection(arguments, arguments.table.as_ref())?;
+        let (importer, watch) = (Importer::new(arguments, settings, &job)?, Watch::start());
+        importer.note_source(report, &job);
+        let Some(Imported { target, mark }) = importer.run(arguments.table.as_ref(), true, &job)? else {
+            return Ok(());
+        };
+        report.note("target", || json!(target));
+        watch.summarize(&job, LOGGER, "Retrieved", &format!("Imported {} rows to {target}", job.rows()));
+        mark.map_or(Ok(()), |mark| increments::announce(&mark, arguments, settings, report, &job))
+    })
+}
+
+impl<'a> Importer<'a> {
+    pub fn new(arguments: &'a Import, settings: &'a Settings, job: &Job) -> Result<Self> {
+        let (read, checks) = (reading::read_options(arguments, settings)?, arguments.operation.checks(job)?);
+        Ok(Self { arguments, settings, database: arguments.connection.database(settings)?, read, checks })
     }
-    let (target, parts) = (destination.target(), arguments.num_mappers);
-    let (watch, only_shows) = (terminal::Watch::start(), arguments.dry_run || arguments.engine.explain);
-    let begin = || match &arguments.table {
-        Some(table) => log::info!(target: LOGGER, "Beginning import of {table}"),
-        None => log::info!(target: LOGGER, "Beginning query import."),
-    };
-    let run = || {
-        if let Some(sql) = &arguments.transform {
-            let settings = query::settings(&arguments.engine, parts, read.time_zone.clone(), Some(&database))?;
-            let tables = Tables::in_flight(arguments.table.as_ref(), database.table(selection, read, &job)?);
-            let Some(query) = query::plan(sql, &tables, &settings, only_shows)? else { return Ok(()) };
+
+    pub fn note_source(&self, report: &Report, job: &Job) {
+        report.note("source", || json!({"database": self.database.to_string(), "table": self.arguments.table}));
+        report.note("snapshot", || self.database.position(job).into_iter().collect());
+    }
+
+    pub fn delivery(&self) -> Delivery<'_> {
+        Delivery { output: &self.arguments.output, checks: &self.checks, increment: None, shows_progress: false }
+    }
+
+    /// What to read, and where it goes.
+    pub fn ends(&self, table: Option<&String>, job: &Job) -> Result<(Selection, Destination)> {
+        let Self { arguments, settings, database, .. } = self;
+        let mut selection = reading::selection(arguments, table)?;
+        let source = (
+            table,
+            &arguments.query,
+            &arguments.columns,
+            &arguments.filter,
+            &arguments.boundary_query,
+            &arguments.transform,
+        );
+        let contents = Contents {
+            table: table.cloned(),
+            database: Some(database),
+            warehouse: arguments.warehouse_dir.as_deref(),
+            spelling: reading::spelling(arguments),
+            identity: format!("{database} {source:?}"),
+        };
+        let destination = Destination::of(&arguments.output, &arguments.text, &contents, settings, job)?;
+        let mut destination = destination.ok_or_else(|| Error::usage("--query needs --target-dir"))?;
+        if let (Destination::HBase(target), None) = (&mut destination, &arguments.transform) {
+            super::hbase::suit_to_source(target, &mut selection, database, &self.read, job)?;
+        }
+        Ok((selection, destination))
+    }
+
+    /// `None` if the import was only shown.
+    pub fn run(&self, table: Option<&String>, shows_progress: bool, job: &Job) -> Result<Option<Imported>> {
+        let (Self { arguments, database, read, .. }, parts) = (self, self.arguments.num_mappers);
+        let (mut selection, mut destination) = self.ends(table, job)?;
+        let increment = increments::begin(self, &mut selection, &mut destination, job)?;
+        let delivery = Delivery {
+            increment: increment.as_ref().map(|(increment, _)| increment.as_ref()),
+            shows_progress,
+            ..self.delivery()
+        };
+        let only_shows = arguments.dry_run || arguments.engine.explain;
+        let begin = || match table {
+            Some(table) => log::info!(target: LOGGER, "Beginning import of {table}"),
+            None => log::info!(target: LOGGER, "Beginning query import."),
+        };
+        let mark = if let Some(sql) = &arguments.transform {
+            self.ask_for_merge(&mut destination, &[]);
+            let settings = query::settings(&arguments.engine, parts, read.time_zone.clone(), Some(database))?;
+            let tables = Tables::in_flight(table, self.table(selection, increment.clone(), job)?);
+            let Some(query) = query::plan(sql, &tables, &settings, only_shows)? else { return Ok(None) };
             begin();
-            deliver::write_query(query, target, &arguments.output, &settings.zone, &job)?;
+            delivery.write_query(query, destination.target(), &settings.zone, job)?
         } else {
-            let mut source = database.source(&selection, &read, &job)?;
-            let target = target.plan(source.schema(), &mut || source.time_zone())?;
+            let mut source = database.source(&selection, read, job)?;
+            self.ask_for_merge(&mut destination, &source.key());
+            let columns =
+                source.schema().fields().len() - increment.as_ref().map_or(0, |(_, extra_columns)| *extra_columns);
+            let schema = source.schema().project(&(0..columns).collect::<Vec<_>>())?;
+            let target = destination.target().plan(schema.into(), &mut || source.time_zone())?;
             if only_shows {
-                return show_plan(source.as_mut(), target.as_ref(), parts);
+                return show_plan(source.as_mut(), target.as_ref(), parts).map(|()| None);
             }
             begin();
-            deliver::write(source, target, &arguments.output, parts, &job)?;
-        }
+            match &increment {
+                Some((increment, extra_columns)) => {
+                    delivery.write(increment.filter(source, *extra_columns)?, target, [parts; 2], job)?
+                }
+                None if arguments.increments.resume => {
+                    super::resume::write(self, &selection, source, target.as_ref(), job).map(|()| None)?
+                }
+                None => delivery.write(source, target, [parts; 2], job)?,
+            }
+        };
         if arguments.output.hive.hive_import {
             log::info!(target: "hive.HiveImport", "Loading uploaded data into Hive");
             log::info!(target: "hive.HiveImport", "Hive import complete.");
         }
-        watch.summarize(&job, LOGGER, "Retrieved", &format!("Imported {} rows to {target}", job.rows()));
-        Ok(())
-    };
-    run().map_err(|error| terminal::cause_of(error, &job))
-}
-
-fn selection(arguments: &Import) -> Result<Selection> {
-    let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
-    let columns = arguments.columns.as_deref().map(super::trimmed);
-    let rows = match (given(&arguments.table), given(&arguments.query)) {
-        (Some(name), _) => Rows::Table { name, columns, filter: given(&arguments.filter) },
-        (None, Some(query)) => {
-            if columns.is_some() || arguments.filter.is_some() {
-                log::warn!("As in Sqoop, --where and --columns do not apply to --query. Write them into the query.");
-            }
-            Rows::Query(query)
-        }
-        (None, None) => return Err(Error::usage("--table or --query is empty; is a shell variable unset?")),
-    };
-    Ok(Selection {
-        rows,
-        split_by: given(&arguments.split_by),
-        boundary_query: given(&arguments.boundary_query),
-        condition: None,
-        limit: None,
-    })
-}
-
-fn is_plain_text(arguments: &Import) -> bool {
-    arguments.output.is_text() && !arguments.output.is_hive()
-}
-
-/// Sqoop runs mysqldump only for a whole table as text, and otherwise spells values as without `--direct`.
-fn spelling(arguments: &Import) -> Spelling {
-    let is_dump = arguments.direct
-        && arguments.query.is_none()
-        && arguments.columns.is_none()
-        && is_plain_text(arguments)
-        && arguments.output.hbase.layout.hbase_table.is_none();
-    if is_dump { Spelling::MySql } else { Spelling::Java }
-}
-
-fn read_options(arguments: &Import, settings: &Settings) -> Result<ReadOptions> {
-    let dump_spelling = spelling(arguments) == Spelling::MySql;
-    let mut dumps_in_utc = dump_spelling;
-    for extra in settings.extras.iter().filter(|extra| dump_spelling && extra.starts_with('-')) {
-        let name = extra.split('=').next().unwrap_or_default().trim_start_matches('-').replace('_', "-");
-        match name.as_str() {
-            "skip-tz-utc" => dumps_in_utc = false,
-            name if HARMLESS_DUMP_OPTIONS.contains(&name) => {}
-            name => {
-                let shown = if extra.starts_with("--") { name } else { &name[..name.ceil_char_boundary(1)] };
-                return Err(Error::usage(format!(
-                    "the mysqldump option {shown} after -- is not supported, since ladle runs no mysqldump"
-                )));
-            }
-        }
+        Ok(Some(Imported { target: destination.target().to_string(), mark }))
     }
-    Ok(ReadOptions {
-        through_connectorx: arguments.reader == Reader::Connectorx,
-        consistency: arguments.snapshot.consistency(&arguments.connection),
-        mappings: arguments.map_column_java.clone(),
-        spelling: is_plain_text(arguments).then(|| spelling(arguments)),
-        time_zone: arguments.time_zone.clone().or(dumps_in_utc.then_some(jiff::tz::TimeZone::UTC)),
-    })
-}
 
-fn destination(arguments: &Import, settings: &Settings, database: &Database, job: &Job) -> Result<Destination> {
-    let source = (
-        &arguments.table,
-        &arguments.query,
-        &arguments.columns,
-        &arguments.filter,
-        &arguments.boundary_query,
-        &arguments.transform,
-    );
-    let contents = Contents {
-        database: Some(database),
-        warehouse: arguments.warehouse_dir.as_deref(),
-        table: arguments.table.clone(),
-        spelling: spelling(arguments),
-        identity: format!("{database} {source:?}"),
-    };
-    Destination::of(&arguments.output, &arguments.text, &contents, settings, job)?
-        .ok_or_else(|| Error::usage("--query needs --target-dir"))
+    /// The rows in flight, for `--transform`.
+    pub fn table(
+        &self,
+        selection: Selection,
+        increment: Option<(Arc<Increment>, usize)>,
+        job: &Job,
+    ) -> Result<Arc<dyn Table>> {
+        let whole = self.database.table(selection.clone(), self.read.clone(), job)?;
+        let Some((increment, extra_columns)) = increment else { return Ok(whole) };
+        let (database, read, job) = (self.database.clone(), increments::read_options(self), job.clone());
+        let columns: Vec<usize> = (0..whole.schema().fields().len() - extra_columns).collect();
+        let open = move || {
+            Ok(increment.filter(database.source(&selection, &read, &job)?, extra_columns)? as Box<dyn Source + Send>)
+        };
+        Ok(Arc::new(WholeTable { schema: whole.schema().project(&columns)?.into(), open, described_by: Some(whole) }))
+    }
+
+    /// `own_key` is the source's.
+    fn ask_for_merge(&self, destination: &mut Destination, own_key: &[String]) {
+        let flags = &self.arguments.increments;
+        let (Some(files), key) = (destination.files_mut(), super::trimmed(&flags.merge_key)) else { return };
+        files.old_columns = flags.old_columns.as_deref().map(super::trimmed);
+        if key.is_empty() {
+            return;
+        }
+        if files.if_exists == IfExists::Fail {
+            files.if_exists = IfExists::Append;
+        }
+        let is_unique = !own_key.is_empty()
+            && own_key.iter().all(|name| find_column(key.iter().map(String::as_str), name).is_some());
+        files.merge = Some(Merge { key, newest_by: flags.check_column.clone(), is_unique, onto: None });
+    }
 }
 
 fn show_plan(source: &mut dyn DatabaseSource, target: &dyn Planned, parts: usize) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Each tool turns its arguments into a checked job, runs it and reports.
 
+mod all_tables;
 mod create_hive_table;
 mod deliver;
 mod destination;
@@ -8,18 +9,28 @@ mod eval;
 mod export;
 mod hbase;
 mod import;
+mod increments;
+mod job;
+mod merge;
 mod query;
+mod reading;
+mod resume;
 mod sql;
 mod table;
+mod verify;
 
 use ladle_connectors::database::Database;
 use ladle_engine::{Job, Result};
 
+pub use all_tables::import_all_tables;
 pub use create_hive_table::create_hive_table;
 pub use eval::eval;
 pub use export::export;
 pub use import::import;
+pub use job::job;
+pub use merge::merge;
 pub use sql::sql;
+pub use verify::verify;
 
 use crate::arguments::Connection;
 use crate::settings::Settings;

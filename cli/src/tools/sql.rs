@@ -9,15 +9,15 @@ use ladle_connectors::table::Table;
 use ladle_connectors::values::Spelling;
 use ladle_engine::{Error, Job, Result};
 
-use super::deliver;
+use super::deliver::Delivery;
 use super::destination::{Contents, Destination};
 use super::query::{self, Tables};
-use super::table::{self, Rejects};
+use super::table::{self, Loader, Rejects};
 use crate::arguments::Sql;
 use crate::grammar::{literals, options_file};
 use crate::settings::Settings;
 use crate::signals::cancellable_job;
-use crate::terminal::{self, Printer};
+use crate::terminal::{self, Printer, Report};
 
 pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
     let text =
@@ -25,7 +25,8 @@ pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
     let login = arguments.connection.parameters(settings)?;
     let database = arguments.connection.connect.as_ref().map(|url| Database::parse(url, &login)).transpose()?;
     let (watch, job) = (terminal::Watch::start(), cancellable_job()?);
-    let run = || {
+    Report::around(arguments.operation.report.as_ref(), "sql", &job, |report| {
+        let checks = arguments.operation.checks(&job)?;
         let sql_settings =
             query::settings(&arguments.engine, arguments.num_mappers, arguments.time_zone.clone(), database.as_ref())?;
         let read = ReadOptions {
@@ -48,7 +49,9 @@ pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
         let destination = Destination::of(&arguments.output, &arguments.text.output, &contents, settings, &job)?;
         let written_to = match (destination, arguments.target_table.as_ref().zip(database.as_ref())) {
             (Some(destination), _) => {
-                deliver::write_query(query, destination.target(), &arguments.output, &sql_settings.zone, &job)?;
+                let delivery =
+                    Delivery { output: &arguments.output, checks: &checks, increment: None, shows_progress: true };
+                delivery.write_query(query, destination.target(), &sql_settings.zone, &job)?;
                 rejects.publish(&[], &job).map(|()| destination.target().to_string())?
             }
             (None, Some((name, database))) => {
@@ -57,7 +60,9 @@ pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
                     database::Destination::Table(name.clone()),
                     Some(sql_settings.zone.clone()),
                 );
-                table::write_query(query, database, load, &rejects, &job).map(|()| format!("{name} in {database}"))?
+                Loader { database, rejects, checks, job: &job }
+                    .write_query(query, load)
+                    .map(|()| format!("{name} in {database}"))?
             }
             (None, None) => {
                 query.run(&job, false, |query| {
@@ -69,9 +74,11 @@ pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
                     )
                 })?;
                 terminal::log_tallies(&job);
+                ladle_connectors::nightly::require_rows(job.rows(), checks.min_rows)?;
                 return rejects.publish(&[], &job);
             }
         };
+        report.note("target", || written_to.as_str().into());
         watch.summarize(
             &job,
             "mapreduce.ImportJobBase",
@@ -79,8 +86,7 @@ pub fn sql(arguments: &Sql, settings: &Settings) -> Result<()> {
             &format!("Wrote {} rows to {written_to}", job.rows()),
         );
         Ok(())
-    };
-    run().map_err(|error| terminal::cause_of(error, &job))
+    })
 }
 
 fn named_source(

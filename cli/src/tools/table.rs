@@ -1,11 +1,15 @@
 //! Writing rows to a database table, as `export` and `sql` do.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 use ladle_connectors::database::{Database, Destination, Load, LoadInput, Staging, Update};
 use ladle_connectors::files::{Marker, publish_rejects};
+use ladle_connectors::mysql::MySqlTarget;
+use ladle_connectors::nightly::{Checks, Checksums, Validation, require_rows};
 use ladle_connectors::storage::Location;
 use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result};
+use ladle_engine::{Error, Job, Result, Source, Stepped};
 use ladle_sql::Query;
 
 use super::trimmed;
@@ -49,30 +53,71 @@ impl Rejects {
     }
 }
 
-/// The result's columns go to those that `load` lists, else to those of their names, else to all in their order.
-pub fn write_query(mut query: Query, database: &Database, mut load: Load, rejects: &Rejects, job: &Job) -> Result<()> {
-    let names: Vec<String> = query.schema().fields().iter().map(|field| field.name().clone()).collect();
-    let mut target = database.target(load.clone())?;
-    let columns = target.columns();
-    let known = || columns.iter().map(|(field, _)| field.name().as_str());
-    let unknown: Vec<&String> = names.iter().filter(|name| find_column(known(), name).is_none()).collect();
-    if load.columns.is_none() && unknown.is_empty() {
-        load.columns = Some(names.clone());
-        target = database.target(load.clone())?;
-    } else if load.columns.is_none() && unknown.len() < names.len() {
-        return Err(Error::usage(format!("the table has no column {}; name the result's columns with AS", unknown[0])));
+/// What every load into a table shares.
+pub struct Loader<'a> {
+    pub database: &'a Database,
+    pub rejects: Rejects,
+    pub checks: Checks,
+    pub job: &'a Job,
+}
+
+type Sources<'a> = &'a mut dyn FnMut() -> Result<Box<dyn Source>>;
+
+impl Loader<'_> {
+    /// `source` is asked again if the load starts over. `markers` are those that its bad records need.
+    pub fn load(
+        &self,
+        load: &Load,
+        target: &mut MySqlTarget,
+        source: Sources<'_>,
+        input: &LoadInput,
+        markers: &[Marker],
+    ) -> Result<()> {
+        let Self { checks, job, .. } = self;
+        let validation =
+            checks.validates.then(|| Validation::begin(self.database, load, target, input.parts, job)).transpose()?;
+        let mut sent = None;
+        let mut watched = || {
+            let steps = checks
+                .throttle
+                .clone()
+                .into_iter()
+                .chain(validation.as_ref().map(|validation| validation.watch(&mut sent)));
+            Ok(steps.fold(source()?, |source, step| Stepped::new(source, step)))
+        };
+        let (rejects, least) = (&self.rejects, checks.min_rows);
+        let before_commit = || require_rows(job.rows(), least).and_then(|()| rejects.publish(markers, job));
+        terminal::with_progress(job, input.rows, || target.load(&mut watched, input, &before_commit, job))?;
+        let compare = |(validation, sent): (Validation, Arc<Checksums>)| checks.judge(validation.compare(&sent, job));
+        validation.zip(sent).map_or(Ok(()), compare).map_err(|error| error.context("the rows are committed"))
     }
-    let wanted = target.columns().iter().filter(|(_, takes_value)| *takes_value).count();
-    if wanted != names.len() {
-        return Err(Error::usage(format!(
-            "the SQL gives {} column(s) for {wanted} of the table's; name them with AS, and leave out generated ones",
-            names.len()
-        )));
-    }
-    let input = LoadInput { parts: query.parts(), bytes: 0, rows: None, identity: None };
-    query.run(job, load.commit_every.is_none(), |query| {
-        terminal::with_progress(job, None, || {
-            target.load(&mut || query.source(), &input, &|| rejects.publish(&[], job), job)
+
+    /// The result's columns go to those that `load` lists, else to those of their names, else to all in their order.
+    pub fn write_query(&self, mut query: Query, mut load: Load) -> Result<()> {
+        let names: Vec<String> = query.schema().fields().iter().map(|field| field.name().clone()).collect();
+        let mut target = self.database.target(load.clone())?;
+        let columns = target.columns();
+        let known = || columns.iter().map(|(field, _)| field.name().as_str());
+        let unknown: Vec<&String> = names.iter().filter(|name| find_column(known(), name).is_none()).collect();
+        if load.columns.is_none() && unknown.is_empty() {
+            load.columns = Some(names.clone());
+            target = self.database.target(load.clone())?;
+        } else if load.columns.is_none() && unknown.len() < names.len() {
+            return Err(Error::usage(format!(
+                "the table has no column {}; name the result's columns with AS",
+                unknown[0]
+            )));
+        }
+        let wanted = target.schema().fields().len();
+        if wanted != names.len() {
+            return Err(Error::usage(format!(
+                "the SQL gives {} column(s) for {wanted} of the table's; name them with AS, and leave out generated ones",
+                names.len()
+            )));
+        }
+        let input = LoadInput { parts: query.parts(), bytes: 0, rows: None, identity: None };
+        query.run(self.job, load.commit_every.is_none(), |query| {
+            self.load(&load, &mut target, &mut || query.source(), &input, &[])
         })
-    })
+    }
 }

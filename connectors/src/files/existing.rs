@@ -5,14 +5,16 @@ use jiff::tz::TimeZone;
 use ladle_engine::{Error, Remedy, Result};
 
 use super::detect::Kind;
+use super::layout::FileFormat;
 use super::listing::{DataFile, first_file};
 use super::reading::open_text;
 use super::text_input::TextInput;
+use crate::formats::foreign_types::narrowed_field;
 use crate::formats::hive_layout::WALL_TIMES_KEY;
 use crate::formats::sqoop_types::DOC_PREFIX;
 use crate::formats::text::TextBlocks;
 use crate::formats::{BATCH_BYTES, Window};
-use crate::storage::{Entry, HIDDEN_FOLDER, Location, SUCCESS};
+use crate::storage::{Entry, HIDDEN_FOLDER, Location, SUCCESS, State};
 
 /// Refuses to replace someone's own files on the strength of a missing Hadoop configuration.
 pub fn require_earlier_import(directory: &Location, entries: &[Entry], base_name: &str) -> Result<()> {
@@ -47,7 +49,10 @@ pub struct Sample {
 
 impl Sample {
     pub fn take(directory: &Location) -> Result<Option<Self>> {
-        let Some(file) = first_file(directory, &[])? else { return Ok(None) };
+        first_file(directory, &[])?.map(Self::of).transpose()
+    }
+
+    fn of(file: DataFile) -> Result<Self> {
         let window = Window::new(file.location.open()?);
         let kind = Kind::of(&window, &file.entry.name)?;
         let typed =
@@ -60,7 +65,7 @@ impl Sample {
             None => kind == Kind::SequenceFile,
         };
         let has_hive_types = schema.as_ref().is_some_and(|schema| schema.metadata().contains_key(WALL_TIMES_KEY));
-        Ok(Some(Self { file, kind, schema, has_sqoop_types, has_hive_types }))
+        Ok(Self { file, kind, schema, has_sqoop_types, has_hive_types })
     }
 
     /// How many fields its first record of text has.
@@ -91,6 +96,40 @@ impl Sample {
         clash.map_or(Ok(()), |clash| {
             Err(Error::usage(format!("cannot append: {} {clash}; import to a new directory", self.file.location)))
         })
+    }
+}
+
+/// What a directory's files say of themselves.
+pub struct Description {
+    /// `None` for text.
+    pub format: Option<FileFormat>,
+    pub has_sqoop_types: bool,
+    /// Those in the files. Text has the names that its directory remembers, if it does.
+    pub columns: Option<Vec<Field>>,
+    pub field_count: usize,
+    pub partition_keys: Vec<String>,
+}
+
+impl Description {
+    /// `None` if it has no rows.
+    pub fn of(location: &Location, text: &TextInput) -> Result<Option<Self>> {
+        let Some(file) = super::listing::list(location)?.into_iter().next() else { return Ok(None) };
+        let (is_directory, sample) = (location.status()?.is_some_and(|entry| entry.is_directory), Sample::of(file)?);
+        let remembered = if is_directory { State::read(location)?.columns } else { Vec::new() };
+        let columns: Vec<Field> = match &sample.schema {
+            Some(schema) => schema.fields().iter().filter_map(|field| narrowed_field(field)).collect(),
+            None => remembered.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect(),
+        };
+        let format = [FileFormat::Parquet, FileFormat::Avro, FileFormat::Orc, FileFormat::Sequence]
+            .into_iter()
+            .find(|format| format.kind() == sample.kind);
+        Ok(Some(Self {
+            field_count: if format.is_some() { columns.len() } else { sample.count_fields(text)?.unwrap_or(1) },
+            format,
+            has_sqoop_types: sample.has_sqoop_types,
+            columns: Some(columns).filter(|columns| !columns.is_empty()),
+            partition_keys: sample.file.partition.into_iter().map(|(key, _)| key).collect(),
+        }))
     }
 }
 

@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex};
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use arrow_select::filter::filter_record_batch;
-use ladle_engine::{Emit, Error, Job, Result, SqlType, describe_row, in_parallel, is_key, lock};
+use ladle_engine::{Emit, Error, Job, Result, SqlType, describe_row, in_parallel, lock};
 
 use super::detect::Kind;
 use super::listing::DataFile;
-use super::partitions::directory_name;
+use super::partitions::path_of;
 use super::planned::PlannedFiles;
 use super::source::Wanted;
 use super::staged::StagedFiles;
@@ -44,13 +44,6 @@ impl Merge {
             .iter()
             .map(|name| require_column(names(), name).map_err(|error| error.context("cannot merge")))
             .collect()
-    }
-
-    /// `own_key_length` is how many columns the source's key has, of which the schema may lack some.
-    pub fn covers_key(key: &[String], schema: &Schema, own_key_length: usize) -> bool {
-        let is_named =
-            |field: &&Arc<Field>| is_key(field) && key.iter().any(|name| name.eq_ignore_ascii_case(field.name()));
-        own_key_length > 0 && schema.fields().iter().filter(is_named).count() == own_key_length
     }
 }
 
@@ -200,8 +193,7 @@ impl Merging {
             if !changes_all && !has_a_new_key(file)? {
                 return Ok(());
             }
-            let names = file.partition.iter().map(|(key, value)| directory_name(key, value.as_deref()));
-            let leaf = names.collect::<Result<Vec<_>>>()?.join("/");
+            let leaf = path_of(&file.partition)?;
             let mut rest = files.file(&leaf, None);
             read(file, Wanted::all(&rows, zone), &mut |batch| {
                 let stays = self.keys_of_whole_rows(&batch)?.into_iter().map(|key| !newest.contains_key(&key));

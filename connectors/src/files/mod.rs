@@ -1,5 +1,6 @@
 //! Directories of part files, as a job's end: a format on some storage.
 
+mod chunked;
 mod detect;
 mod existing;
 mod layout;
@@ -18,7 +19,9 @@ mod table;
 mod target;
 mod text_input;
 
+pub use chunked::{ChunkSink, Chunked};
 pub(crate) use detect::Kind;
+pub use existing::Description;
 pub use layout::{FileFormat, Types};
 pub(crate) use listing::first_file;
 pub use markers::Marker;

@@ -42,6 +42,11 @@ pub fn directory_name(key: &str, value: Option<&str>) -> Result<String> {
     Err(Error::data(format!("the partition key {key} is {value}, which {why}; change it with --transform")))
 }
 
+pub fn path_of(partition: &[(String, Option<String>)]) -> Result<String> {
+    let names = partition.iter().map(|(key, value)| directory_name(key, value.as_deref()));
+    Ok(names.collect::<Result<Vec<_>>>()?.join("/"))
+}
+
 /// A column's values as they stand in directories' names.
 pub fn spell_values(batch: &RecordBatch, column: usize, zone: &TimeZone) -> Result<BinaryArray> {
     let (array, field) = (batch.column(column), batch.schema_ref().field(column));

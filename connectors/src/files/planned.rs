@@ -8,6 +8,7 @@ use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Job, Result, Source, SqlType, Step, Stepped};
 
+use super::chunked::Chunked;
 use super::layout::{FileFormat, Layout};
 use super::listing::{DataFile, list};
 use super::partitions::directory_name;
@@ -33,6 +34,8 @@ pub struct PlannedFiles {
     /// The columns of the files that are there, if they are not those of the new ones.
     pub(super) old_columns: Option<Vec<String>>,
     pub(crate) table: Option<InTable>,
+    /// Whether its directory only holds one chunk of the rows, on their way to the real one.
+    pub(super) is_chunk: bool,
 }
 
 /// What makes a directory a table's.
@@ -40,7 +43,7 @@ pub struct PlannedFiles {
 pub(crate) struct InTable {
     pub fit: Fit,
     pub catalog: Arc<dyn Catalog>,
-    /// The directories that the catalog lists. Where they are not known, all that are there count.
+    /// The files of the directories that the catalog lists.
     pub listed: Arc<dyn Fn() -> Result<Dataset> + Send + Sync>,
 }
 
@@ -48,6 +51,10 @@ impl PlannedFiles {
     pub(super) fn zone_of_instants(&self) -> Option<&TimeZone> {
         let mut fields = self.layout.source.fields().iter();
         fields.any(|field| SqlType::of(field) == SqlType::Timestamp).then_some(&self.layout.zone)
+    }
+
+    pub(super) fn catalog(&self) -> Option<Arc<dyn Catalog>> {
+        self.table.as_ref().filter(|_| !self.is_chunk).map(|table| table.catalog.clone())
     }
 
     pub(super) fn column_names(&self) -> Vec<String> {
@@ -106,8 +113,7 @@ impl PlannedFiles {
 
     pub(super) fn sink(self, parts: usize, job: &Job) -> Result<Option<FileSink>> {
         let FileTarget { directory, if_exists, identity, .. } = &self.target;
-        let catalog = self.table.as_ref().map(|table| table.catalog.clone());
-        let staging = Staging::begin(directory, *if_exists, &crate::digest(identity), catalog)?;
+        let staging = Staging::begin(directory, *if_exists, &crate::digest(identity), self.catalog())?;
         staging.map(|staging| FileSink::new(self, staging, parts, job)).transpose()
     }
 }
@@ -149,6 +155,10 @@ impl Planned for PlannedFiles {
             });
             Ok(RecordBatch::try_new(batch.schema(), columns.collect::<Result<_, _>>()?)?)
         }))
+    }
+
+    fn in_chunks(&self) -> Result<Chunked> {
+        Chunked::new(self.clone())
     }
 
     fn read(&self) -> Result<Box<dyn Source>> {

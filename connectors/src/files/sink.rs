@@ -42,7 +42,10 @@ impl FileSink {
             if target.if_exists == IfExists::Replace {
                 state.marks.clear();
             }
-            state.columns = plan.column_names();
+            // Numbers only stand in for names that are not known.
+            if plan.column_names().first().is_some_and(|name| name != "#1") {
+                state.columns = plan.column_names();
+            }
             change.state = Some(state);
         }
         let first_free_number = if plan.key_columns.is_empty() && target.prefix.ends_with("-m-") { parts } else { 0 };
@@ -155,24 +158,27 @@ impl Sink for FileSink {
             self.files.await_closing()?;
         }
         self.change.leaves = self.files.leaves();
+        if self.plan.is_chunk {
+            super::chunked::record_rows(&self.files.staging, &self.change.leaves)?;
+        }
         self.mark()
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        if let Some(table) = &self.plan.table {
-            table.catalog.prepare(&self.change.leaves.keys().map(String::as_str).collect::<Vec<_>>())?;
+        if let Some(catalog) = self.plan.catalog() {
+            catalog.prepare(&self.change.leaves.keys().map(String::as_str).collect::<Vec<_>>())?;
         }
         self.files.staging.commit(&self.change)
     }
 }
 
 impl TargetSink for FileSink {
-    fn read_back(&self) -> Result<(Box<dyn Source>, Option<Vec<usize>>)> {
+    fn read_back(&self) -> Result<Box<dyn Source>> {
         let mut files = list(&self.files.staging.file(""))?;
         if self.merging.is_some() {
             files.retain(|file| self.written.iter().any(|own| own.location.path() == file.location.path()));
         }
-        Ok((self.plan.read_files(files, None), None))
+        Ok(self.plan.read_files(files, None))
     }
 
     fn set_mark(&mut self, source: &str, mark: Value, generation: u64) {

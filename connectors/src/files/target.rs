@@ -86,6 +86,14 @@ impl FileTarget {
         })
     }
 
+    /// For reading the directory as these columns, whatever its format and types are.
+    pub fn plan_reading(&self, schema: SchemaRef, zone: TimeZone) -> Result<Box<dyn Planned>> {
+        let target = Self { partition_by: Vec::new(), merge: None, ..self.clone() };
+        let mut planned = target.plan_files(schema, &mut || Ok(zone.clone()))?;
+        planned.layout.zone = zone;
+        Ok(Box::new(planned))
+    }
+
     /// For a directory that no catalog describes.
     fn plan_alone(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<PlannedFiles> {
         let entries = if self.if_exists.admit(&self.directory)? { self.directory.list()? } else { Vec::new() };
@@ -129,7 +137,10 @@ impl FileTarget {
     /// The columns of the files that are there, if the source has others now.
     fn old_columns(&self, sample: &Sample, layout: &Layout) -> Result<Option<Vec<String>>> {
         let names = |schema: &SchemaRef| schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
-        let (new, remembered) = (names(&layout.source), State::read(&self.directory)?.columns);
+        let (new, remembered) = (
+            names(&layout.source),
+            State::read(self.merge.as_ref().and_then(|merge| merge.onto.as_ref()).unwrap_or(&self.directory))?.columns,
+        );
         let old = match (&sample.schema, &self.format) {
             (Some(schema), _) => names(schema),
             _ if !remembered.is_empty() => remembered,
@@ -204,6 +215,7 @@ impl FileTarget {
             layout,
             old_columns: None,
             table: None,
+            is_chunk: false,
         })
     }
 }

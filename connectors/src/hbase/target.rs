@@ -204,6 +204,10 @@ impl Planned for PlannedTable {
         Ok(Box::new(table.with_key_parts(self.key.len()).source()))
     }
 
+    fn shared_key(&self) -> Option<Vec<usize>> {
+        Some(self.key.clone())
+    }
+
     /// Rows that are deleted, or have no cell, are not there, and nor is a column that is not stored.
     fn as_stored(&self) -> Option<Step> {
         let plan = self.clone();
@@ -249,8 +253,8 @@ impl Sink for TableSink {
 }
 
 impl TargetSink for TableSink {
-    fn read_back(&self) -> Result<(Box<dyn Source>, Option<Vec<usize>>)> {
-        Ok((self.plan.read()?, Some(self.plan.key.clone())))
+    fn read_back(&self) -> Result<Box<dyn Source>> {
+        self.plan.read()
     }
 
     fn set_mark(&mut self, source: &str, mark: Value, _: u64) {

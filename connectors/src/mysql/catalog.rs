@@ -159,11 +159,22 @@ pub struct TableStatus {
 }
 
 pub fn table_status(connection: &mut Connection, table: &TableName) -> Result<TableStatus> {
-    // MySQL otherwise answers with sizes up to a day old.
-    connection.query("SET @ladle = 0 /*!80003 , information_schema_stats_expiry = 0 */")?;
+    ask_for_fresh_sizes(connection)?;
     statuses(connection, &table.condition())?
         .pop()
         .ok_or_else(|| Error::usage(format!("{} is not a table or view", table.sql())))
+}
+
+pub fn all_tables(connection: &mut Connection) -> Result<Vec<TableStatus>> {
+    ask_for_fresh_sizes(connection)?;
+    let mut tables = statuses(connection, "TABLE_SCHEMA = DATABASE() AND TABLE_TYPE <> 'SEQUENCE'")?;
+    tables.retain(|status| !status.table.name.starts_with("_ladle_export"));
+    Ok(tables)
+}
+
+/// MySQL otherwise answers with sizes up to a day old.
+fn ask_for_fresh_sizes(connection: &mut Connection) -> Result<()> {
+    connection.query("SET @ladle = 0 /*!80003 , information_schema_stats_expiry = 0 */").map(drop)
 }
 
 fn statuses(connection: &mut Connection, condition: &str) -> Result<Vec<TableStatus>> {

@@ -55,6 +55,8 @@ pub struct Options {
     pub tiny_int_is_flag: bool,
     pub zero_dates: ZeroDates,
     pub time_zone: Option<TimeZone>,
+    /// If there is one, sources read through its connections.
+    pub(super) pool: Option<std::sync::Arc<super::pool::Pool>>,
 }
 
 impl Options {
@@ -94,6 +96,7 @@ impl Options {
             tiny_int_is_flag: true,
             zero_dates: ZeroDates::Null,
             time_zone: None,
+            pool: None,
         };
         let in_url = query
             .split('&')

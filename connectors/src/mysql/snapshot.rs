@@ -62,6 +62,11 @@ pub fn start(reader: &mut dyn Session) -> Result<()> {
     reader.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").map(drop)
 }
 
+/// Lets the reader see even uncommitted changes.
+pub fn forgo(reader: &mut dyn Session) -> Result<()> {
+    reader.query("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED").map(drop)
+}
+
 /// The server's refusal, apart from failures of the connection.
 fn refused<T>(outcome: Result<T>) -> Result<Option<Error>> {
     match outcome {

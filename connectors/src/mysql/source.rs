@@ -10,6 +10,7 @@ use super::catalog::{TableStatus, without_transactions};
 use super::columns::{Choices, Layout};
 use super::connection::Connection;
 use super::options::Options;
+use super::pool::Pool;
 use super::relation::Relation;
 use super::session::{Reader, Session, kill_on_cancel};
 use super::split::Splitter;
@@ -49,9 +50,12 @@ impl MySqlSource {
         read: &ReadOptions,
         job: &Job,
     ) -> Result<Self> {
-        let mut connection = Connection::open(options)?;
+        let mut connection =
+            options.pool.as_ref().and_then(|pool| pool.take_planner()).map_or_else(|| Connection::open(options), Ok)?;
         let options = Options { hosts: vec![connection.peer.address.clone()], ..options.clone() };
-        kill_on_cancel(job, &options, [&connection as &dyn Session].into_iter());
+        if options.pool.is_none() {
+            kill_on_cancel(job, &options, [&connection as &dyn Session].into_iter());
+        }
         let mut relation = Relation::resolve(&mut connection, selection)?;
         let session_is_utc = zone::fixed_zone(&mut connection)? == Some(TimeZone::UTC);
         let choices = Choices {
@@ -113,12 +117,69 @@ impl MySqlSource {
         login(self) == login(other)
     }
 
+    /// Options whose sources read through so many connections, in one snapshot of this source's tables.
+    pub fn hold(mut self, connections: usize) -> Result<Options> {
+        let tables = self.relation.tables(&mut self.connection)?;
+        Ok(Options {
+            pool: Some(Pool::open(&self.options, self.reader, self.consistency, &tables, connections)?),
+            ..self.options
+        })
+    }
+
+    /// Conditions that share out the rows in up to `most` adjacent ranges.
+    pub fn ranges(mut self, connections: usize, most: usize) -> Result<Vec<String>> {
+        match self.strategy(connections.max(2))? {
+            Strategy::Chunks { splitter, .. } => splitter.ranges(most, &mut |sql| self.connection.query(sql)),
+            Strategy::Whole(reason) => {
+                log::info!("The rows are one chunk, since {reason}.");
+                Ok(vec!["TRUE".into()])
+            }
+        }
+    }
+
+    fn open_in(mut self, pool: &Arc<Pool>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        let (parts, mut splitter) = (parts.min(pool.size()).max(1), None);
+        if let Strategy::Chunks { splitter: chunks, .. } = self.strategy(parts)? {
+            let tables = self.relation.tables(&mut self.connection)?;
+            splitter = without_transactions(&mut self.connection, &tables)?.is_none().then_some(*chunks);
+        }
+        let (count, in_snapshot) =
+            (if splitter.is_some() { parts } else { 1 }, self.consistency == Consistency::Snapshot);
+        let (work, planner) = self.into_work(splitter);
+        pool.return_planner(planner);
+        let sessions = pool.lease(count, in_snapshot, job)?;
+        kill_on_cancel(job, &work.options, sessions.iter().map(AsRef::as_ref));
+        work.share_among(sessions, job)
+    }
+
     /// The work, and the connection that planned it.
     fn into_work(self, splitter: Option<Splitter>) -> (Work, Connection) {
         let can_resume = self.consistency == Consistency::Snapshot && self.relation.scan.is_repeatable;
         let splitter = splitter.unwrap_or_else(|| Splitter::whole(self.relation.scan));
         (Work { options: self.options, layout: self.layout, splitter, can_resume }, self.connection)
     }
+}
+
+/// Options whose sources read through so many connections, in one snapshot of all the database's tables but the
+/// excluded. Those tables come with them, largest first.
+pub fn hold_tables(
+    options: &Options,
+    reader: Reader,
+    consistency: Consistency,
+    excluded: &[String],
+    connections: usize,
+) -> Result<(Options, Vec<String>)> {
+    if options.database.is_none() {
+        return Err(ladle_engine::Error::usage("the connection URL names no database"));
+    }
+    let mut connection = Connection::open(options)?;
+    let options = Options { hosts: vec![connection.peer.address.clone()], ..options.clone() };
+    let mut tables = super::catalog::all_tables(&mut connection)?;
+    tables.retain(|status| !excluded.contains(&status.table.name));
+    tables.sort_by(|a, b| (b.bytes, b.rows, &a.table.name).cmp(&(a.bytes, a.rows, &b.table.name)));
+    let pool =
+        (!tables.is_empty()).then(|| Pool::open(&options, reader, consistency, &tables, connections)).transpose()?;
+    Ok((Options { pool, ..options }, tables.into_iter().map(|status| status.table.name).collect()))
 }
 
 /// Starts scans that have one login, in one snapshot.
@@ -173,9 +234,7 @@ pub fn open_together(mut sources: Vec<MySqlSource>, parts: usize, job: &Job) -> 
     }
     kill_on_cancel(job, &options, sessions.iter().map(AsRef::as_ref));
     if consistency == Consistency::Uncommitted {
-        sessions.iter_mut().try_for_each(|session| {
-            session.query("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED").map(drop)
-        })?;
+        sessions.iter_mut().try_for_each(|session| snapshot::forgo(session.as_mut()))?;
     }
     if !is_parallel && !is_alone {
         snapshot::prepare(sessions[0].as_mut()).and_then(|()| snapshot::start(sessions[0].as_mut()))?;
@@ -247,6 +306,9 @@ impl Source for MySqlSource {
     }
 
     fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        if let Some(pool) = self.options.pool.clone() {
+            return self.open_in(&pool, parts, job);
+        }
         Ok(open_together(vec![*self], parts, job)?.into_iter().flat_map(|scan| scan.partitions).collect())
     }
 }

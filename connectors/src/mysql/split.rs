@@ -122,6 +122,19 @@ impl Splitter {
         Ok(None)
     }
 
+    /// The conditions of up to `most` ranges, each of some adjacent chunks.
+    pub fn ranges(mut self, most: usize, query: Query<'_>) -> Result<Vec<String>> {
+        let mut starts = vec![None];
+        while self.next(query)?.is_some() {
+            starts.extend(self.from.clone().map(Some));
+        }
+        let starts: Vec<_> =
+            starts.iter().step_by(starts.len().div_ceil(most)).map(Option::as_ref).chain([None]).collect();
+        let range =
+            |ends: &[Option<&Point>]| [vec!["TRUE".into()], self.key.between(ends[0], ends[1])].concat().join(" AND ");
+        Ok(starts.windows(2).map(range).collect())
+    }
+
     fn halve(&mut self, end: Option<Point>, least: i128, greatest: i128) {
         if least == greatest {
             return self.ahead.push((end, if self.key.0.len() > 1 { Cut::Walk } else { Cut::Never }));

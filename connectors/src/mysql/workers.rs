@@ -9,6 +9,10 @@ use super::options::Options;
 use super::session::{Session, kill};
 use super::split::Splitter;
 
+/// A wait for a lock that timed out, and a statement that was interrupted.
+const PASSING: [u16; 2] = [1205, 1317];
+const MOST_RETRIES: usize = 3;
+
 /// All that reading a scan takes, but connections.
 pub struct Work {
     pub options: Options,
@@ -27,7 +31,8 @@ impl Work {
             .map(|session| splitter.next(&mut |sql| session.query(sql)))
             .collect::<Result<Vec<_>>>()?;
         let queue = Mutex::new(Queue { splitter, orphans: Vec::new(), idle: Vec::new(), working: sessions.len() });
-        let shared = Arc::new(Shared { options, layout, can_resume, queue, job: job.clone() });
+        let shared =
+            Arc::new(Shared { options, layout, can_resume, is_shared: sessions.len() > 1, queue, job: job.clone() });
         let workers = sessions.into_iter().zip(firsts).map(|(session, first)| Worker {
             shared: shared.clone(),
             session,
@@ -69,6 +74,7 @@ struct Shared {
     layout: Layout,
     /// Whether a chunk that is read again repeats its rows in order, so that those delivered can be skipped.
     can_resume: bool,
+    is_shared: bool,
     queue: Mutex<Queue>,
     job: Job,
 }
@@ -112,7 +118,7 @@ impl Worker {
 
 impl Partition for Worker {
     fn read(mut self: Box<Self>, emit: Emit<'_>) -> Result<()> {
-        let shared = self.shared.clone();
+        let (shared, mut retries) = (self.shared.clone(), 0);
         loop {
             let mut sink_failed = false;
             let outcome = self.read_chunk(&mut |batch| emit(batch).inspect_err(|_| sink_failed = true));
@@ -135,6 +141,14 @@ impl Partition for Worker {
                 Err(error) => error,
             };
             let can_hand_over = shared.can_resume || self.chunk.as_ref().is_none_or(|chunk| chunk.delivered == 0);
+            // Connections that work together are in a transaction, which outlives these.
+            let is_passing =
+                matches!(error.kind(), ErrorKind::Database(code) if PASSING.contains(&code)) && shared.is_shared;
+            if is_passing && can_hand_over && !sink_failed && retries < MOST_RETRIES {
+                log::warn!("Reading a chunk again: {error}");
+                retries += 1;
+                continue;
+            }
             let has_survivor = queue.working > 1 || !queue.idle.is_empty();
             if sink_failed || error.kind() != ErrorKind::Connection || !can_hand_over || !has_survivor {
                 return Err(error);

@@ -191,7 +191,7 @@ impl Staging {
     /// Makes the plan binding. False if another run's commit came first.
     fn pledge(&mut self, plan: &Plan) -> io::Result<bool> {
         let (draft, home) = (self.file(READY).join(COMMIT), self.folder.parent());
-        if let Err(cause) = draft.try_write(&serde_json::to_vec_pretty(plan)?) {
+        if let Err(cause) = draft.storage.write_short_lived(&draft.path, &serde_json::to_vec_pretty(plan)?) {
             return if self.file(READY).status().is_ok_and(|ready| ready.is_none()) { Ok(false) } else { Err(cause) };
         }
         // A rename that reports a failure may still have happened.

@@ -27,6 +27,11 @@ impl Hdfs {
         builder.build().map(Self).map_err(translate)
     }
 
+    fn try_read_whole(&self, path: &str) -> Option<Bytes> {
+        let input = self.open(path).ok()?;
+        input.read_range(0, input.length() as usize).ok()
+    }
+
     /// The directory that relative paths start from.
     pub fn home(configuration: &Configuration) -> String {
         let prefix = configuration.get("dfs.user.home.dir.prefix").unwrap_or_else(|| "/user".into());
@@ -80,6 +85,22 @@ impl Storage for Hdfs {
 
     fn create(&self, path: &str) -> io::Result<Box<dyn Output>> {
         Ok(Box::new(HdfsOutput(self.0.create(path, WriteOptions::default().create_parent(false)).map_err(translate)?)))
+    }
+
+    /// A close that comes before the DataNode's report sleeps for half a second, long after the file is whole.
+    fn write_short_lived(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut writer = self.0.create(path, WriteOptions::default().create_parent(false)).map_err(translate)?;
+        writer.write_all(bytes)?;
+        // If the file is gone by the time that the close wakes, the writer would warn of that.
+        let closing =
+            std::thread::spawn(move || writer.close().map_err(translate).inspect_err(|_| std::mem::forget(writer)));
+        while !closing.is_finished() {
+            std::thread::sleep(Duration::from_millis(3));
+            if self.try_read_whole(path).is_some_and(|stored| stored == bytes) {
+                return Ok(());
+            }
+        }
+        closing.join().unwrap_or_else(|_| Err(io::Error::other("the closing thread panicked")))
     }
 
     fn make_directory(&self, path: &str, with_parents: bool) -> io::Result<()> {

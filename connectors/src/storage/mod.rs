@@ -17,10 +17,10 @@ use std::time::SystemTime;
 
 pub(crate) use change::{Catalog, Change, LeafChange, overtaken};
 pub use commit::IfExists;
-pub(crate) use commit::{Staging, recover};
+pub(crate) use commit::{Staging, home_beside, recover};
 pub use configuration::Configuration;
 pub use location::Location;
-pub(crate) use plan::has_unfinished_commit;
+pub(crate) use plan::{discard, has_unfinished_commit};
 pub(crate) use state::State;
 
 use crate::formats::{Input, Output};
@@ -57,6 +57,13 @@ trait Storage: Send + Sync {
 
     /// Creates a new file in a directory that must exist.
     fn create(&self, path: &str) -> io::Result<Box<dyn Output>>;
+
+    /// Creates a small file that is soon to be deleted. It returns once others can read it whole, and it is stored.
+    fn write_short_lived(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut output = self.create(path)?;
+        output.write_all(bytes)?;
+        output.close()
+    }
 
     /// Succeeds if the directory is there already.
     fn make_directory(&self, path: &str, with_parents: bool) -> io::Result<()>;

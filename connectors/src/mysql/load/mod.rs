@@ -11,7 +11,7 @@ mod statement;
 mod table;
 mod writer;
 
-use arrow_schema::Field;
+use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, ErrorKind, Job, Remedy, Result, Source};
 
@@ -55,6 +55,22 @@ impl MySqlTarget {
     /// The columns in the order of a file's fields, each with whether it takes a value. Generated ones do not.
     pub fn columns(&self) -> Vec<(Field, bool)> {
         self.table.columns.iter().map(|column| (column.offered.clone(), !column.is_generated)).collect()
+    }
+
+    /// The columns that take a value.
+    pub fn schema(&self) -> SchemaRef {
+        let fields = self.columns().into_iter().filter_map(|(field, takes_value)| takes_value.then_some(field));
+        Schema::new(fields.collect::<Vec<_>>()).into()
+    }
+
+    /// The columns whose values the server writes anew, so that their text is not what it was given.
+    pub fn reworded_columns(&self) -> Vec<String> {
+        self.table
+            .columns
+            .iter()
+            .filter(|column| column.declaration == "json")
+            .map(|column| column.field.name().clone())
+            .collect()
     }
 
     /// The columns of the table's key, in its order.

@@ -1,0 +1,108 @@
+//! Keeping passwords out of saved jobs.
+
+use ladle_engine::{Error, Result};
+
+const PROMPT: &str = "--prompt-password";
+
+fn is_secret(name: &str) -> bool {
+    let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy().to_lowercase();
+    ["password", "passphrase", "secret", "pwd", "session.token"].iter().any(|hint| name.contains(hint))
+        && !name.contains("record.password")
+}
+
+/// The URL without its passwords, and whether one of them was the login's.
+fn without_passwords(url: &str) -> (String, bool) {
+    let (location, query) = url.split_once('?').unwrap_or((url, ""));
+    let login = location.split_once("//").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
+    let bare =
+        login.and_then(|(scheme, (login, place))| Some(format!("{scheme}//{}@{place}", login.split_once(':')?.0)));
+    let (secret, kept): (Vec<&str>, Vec<&str>) =
+        query.split_terminator('&').partition(|pair| is_secret(pair.split('=').next().unwrap_or_default()));
+    let has_login = bare.is_some()
+        || secret.iter().any(|pair| pair.to_lowercase().trim_start_matches("amp;").starts_with("password="));
+    let separator = if kept.is_empty() { "" } else { "?" };
+    (format!("{}{separator}{}", bare.as_deref().unwrap_or(location), kept.join("&")), has_login)
+}
+
+/// As in Sqoop, a job that was given a password asks for it when it runs.
+pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
+    let (mut kept, mut asks) = (Vec::new(), false);
+    for word in arguments {
+        let (flag, value) = word.split_once('=').unwrap_or((&word, ""));
+        let (url, has_login) = without_passwords(value);
+        match flag {
+            "--password" => asks = true,
+            "--hs2-password" => {}
+            "--D" if is_secret(value.split('=').next().unwrap_or_default()) => {
+                log::warn!(
+                    "The job {job} does not keep the property {}; set it in sqoop-site.xml.",
+                    value.split('=').next().unwrap_or_default()
+                );
+            }
+            "--connect" | "--source" | "--D" => {
+                if url
+                    .split(['?', '&', ';', ',', '('])
+                    .skip(1)
+                    .any(|pair| pair.split_once('=').is_some_and(|(name, _)| is_secret(name)))
+                    || (flag != "--connect" && has_login)
+                {
+                    return Err(Error::usage(format!(
+                        "{flag} holds a password, which no job keeps; use --password-file or --connection-param-file"
+                    )));
+                } else if url != value && !has_login && flag == "--connect" {
+                    log::warn!(
+                        "The job {job} does not keep the passwords in its URL; give them by --connection-param-file."
+                    );
+                }
+                asks |= has_login;
+                kept.push(if flag == "--connect" || is_secret(value) { format!("{flag}={url}") } else { word.clone() });
+            }
+            _ => kept.push(word),
+        }
+    }
+    if asks && !kept.iter().any(|word| word == PROMPT || word.starts_with("--password-file=")) {
+        log::warn!(
+            "The job {job} keeps no password, and will ask for it. For a job that runs unattended, use --password-file."
+        );
+        kept.push(PROMPT.into());
+    }
+    Ok(kept)
+}
+
+/// They are mysqldump's options.
+pub fn leave_out_of_extras(extras: &[String]) -> Result<Vec<String>> {
+    if extras.iter().any(|word| word.starts_with("-p") || is_secret(word)) {
+        return Err(Error::usage("the words after -- hold a password, which no job keeps; use --password-file"));
+    }
+    Ok(extras.to_vec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_way_of_giving_a_password_is_kept() {
+        for word in [
+            "--password=hunter2",
+            "--hs2-password=hunter2",
+            "--D=fs.s3a.secret.key=hunter2",
+            "--D=ladle.connect=mysql://u:hunter2@h/d",
+            "--connect=jdbc:mysql://u:hunter2@h/d",
+            "--connect=jdbc:mysql://u:a@hunter2@h/d?x=1",
+            "--connect=jdbc:mysql://h/d?user=u&amp;PassWord=hunter2&x=1",
+            "--connect=jdbc:mysql://h/d?trustCertificateKeyStorePassword=hunter2",
+            "--connect=jdbc:mysql://h/d;password=hunter2",
+            "--connect=jdbc:mysql://(host=h,password=hunter2)/d",
+            "--source=t=jdbc:mysql://h/d?password=hunter2#t",
+        ] {
+            let outcome =
+                leave_out("j", vec![word.into()]).map_or_else(|error| error.to_string(), |kept| kept.concat());
+            assert!(!outcome.contains("hunter2"), "{word}");
+        }
+        assert_eq!(
+            leave_out("j", vec!["--connect=mysql://u:p@h/d?a=1&password=p".into()]).unwrap(),
+            ["--connect=mysql://u@h/d?a=1", PROMPT]
+        );
+    }
+}

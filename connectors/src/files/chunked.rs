@@ -1,0 +1,134 @@
+//! A directory whose rows come in chunks. Each finished chunk is a directory in a folder that outlives the run, so
+//! that the next run of the same job reads only the others. One commit at the end publishes them all.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ladle_engine::{Error, Job, Result, Sink};
+use serde::{Deserialize, Serialize};
+
+use super::listing::list;
+use super::markers::Marker;
+use super::partitions::path_of;
+use super::planned::PlannedFiles;
+use super::sink::FileSink;
+use crate::storage::{HIDDEN_FOLDER, IfExists, Location, Staging, discard, home_beside, run_id};
+use crate::target::Planned;
+
+/// With the version of what the folder holds.
+const PREFIX: &str = "resume-v1-";
+const CHUNKS: &str = "chunks.json";
+const ROWS: &str = "_rows.json";
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub struct Chunked {
+    plan: PlannedFiles,
+    folder: Location,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Chunks {
+    /// The subfolder of the chunks, which a run with other conditions cannot take for its own.
+    cut: String,
+    conditions: Vec<String>,
+}
+
+pub(super) fn record_rows(staging: &Staging, leaves: &BTreeMap<String, i64>) -> Result<()> {
+    staging.file(ROWS).write(&serde_json::to_vec(leaves).map_err(Error::internal)?)
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(file: &Location) -> Result<T> {
+    serde_json::from_slice(&file.read()?)
+        .map_err(|_| Error::storage(format!("{file} is damaged; remove its folder to start over")))
+}
+
+impl Chunked {
+    pub(super) fn new(plan: PlannedFiles) -> Result<Self> {
+        let (target, columns) = (&plan.target, plan.rows.fields().iter().chain(plan.layout.schema.fields()));
+        let columns: Vec<_> = columns.map(|field| (field.name(), field.data_type())).collect();
+        let zone = (plan.layout.zone.iana_name(), plan.layout.zone.to_fixed_offset().ok());
+        let how = (&target.identity, &target.format, &target.partition_by, plan.layout.file_name(0), zone, columns);
+        let name = format!("{PREFIX}{}", &crate::digest(&format!("{how:?}"))[..32]);
+        let homes = [home_beside(&target.directory), target.directory.join(HIDDEN_FOLDER)];
+        let mut folder = homes[usize::from(target.directory.status()?.is_some())].join(&name);
+        for home in &homes {
+            for entry in home.list().unwrap_or_default().iter().filter(|entry| entry.name.starts_with(PREFIX)) {
+                if entry.modified.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+                    discard(&home.join(&entry.name));
+                } else if entry.name == name {
+                    folder = home.join(&name);
+                }
+            }
+        }
+        Ok(Self { plan, folder })
+    }
+
+    /// `cut` gives conditions that share out the rows, unless an earlier run has. `None` is as for [`Planned::open`].
+    pub fn open(self, cut: impl FnOnce() -> Result<Vec<String>>, job: &Job) -> Result<Option<ChunkSink>> {
+        let Self { plan, folder } = self;
+        let Some(sink) = plan.sink(0, job)? else { return Ok(None) };
+        let list = folder.join(CHUNKS);
+        if list.status()?.is_none() {
+            let chunks = Chunks { cut: format!("{:016x}", fastrand::u64(..)), conditions: cut()? };
+            let draft = folder.join(&run_id::new());
+            folder.make_directory(true).map_err(|cause| folder.failed("create", cause))?;
+            draft.write(&serde_json::to_vec_pretty(&chunks).map_err(Error::internal)?)?;
+            draft.rename(&list).map_err(|cause| list.failed("create", cause))?;
+        }
+        Ok(Some(ChunkSink { sink, chunks: read_json(&list)?, folder }))
+    }
+}
+
+pub struct ChunkSink {
+    sink: FileSink,
+    folder: Location,
+    chunks: Chunks,
+}
+
+impl ChunkSink {
+    pub fn conditions(&self) -> &[String] {
+        &self.chunks.conditions
+    }
+
+    fn directory(&self, folder: &Location, chunk: usize) -> Location {
+        folder.join(&format!("{}/{chunk}", self.chunks.cut))
+    }
+
+    /// How many rows a chunk has, if it is finished.
+    pub fn finished_rows(&self, chunk: usize) -> Result<Option<u64>> {
+        let file = self.directory(&self.folder, chunk).join(ROWS);
+        let leaves = file.status()?.map(|_| read_json::<BTreeMap<String, i64>>(&file)).transpose()?;
+        Ok(leaves.map(|leaves| leaves.values().sum::<i64>() as u64))
+    }
+
+    /// The target for one chunk's rows.
+    pub fn chunk(&self, chunk: usize) -> Box<dyn Planned> {
+        let mut plan = PlannedFiles { is_chunk: true, ..self.sink.plan.clone() };
+        (plan.target.directory, plan.target.if_exists) = (self.directory(&self.folder, chunk), IfExists::Fail);
+        Box::new(plan)
+    }
+
+    /// Takes all chunks, and gives the sink that publishes them.
+    pub fn gather(mut self) -> Result<Box<dyn Sink>> {
+        // The folder moves as a whole, so that a crash from here on leaves no chunk that lacks some of its files.
+        let taken = self.sink.files.staging.file(".chunks");
+        self.folder.rename(&taken).map_err(|cause| self.folder.failed("take", cause))?;
+        let _ = self.folder.parent().remove_directory(false);
+        for chunk in 0..self.chunks.conditions.len() {
+            let directory = self.directory(&taken, chunk);
+            for (leaf, rows) in read_json::<BTreeMap<String, i64>>(&directory.join(ROWS))? {
+                self.sink.files.count(&leaf, rows);
+            }
+            for file in list(&directory)? {
+                let place = self.sink.files.place(&path_of(&file.partition)?, None)?;
+                file.location
+                    .rename(&place)
+                    .and_then(|()| place.parent().sync_directory())
+                    .map_err(|cause| place.failed("create", cause))?;
+                self.sink.has_quoted |= file.markers.contains(&Marker::Quoted);
+            }
+        }
+        taken.remove_directory(true).map_err(|cause| taken.failed("remove", cause))?;
+        Ok(Box::new(self.sink))
+    }
+}

@@ -1,0 +1,93 @@
+//! The ids that were missing among those delivered, which a transaction that was still open may yet commit.
+
+/// The ids from `first` to `last`, missing since a time in milliseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Gap {
+    pub first: i128,
+    pub last: i128,
+    pub since: i64,
+}
+
+/// Beyond this, the oldest are forgotten.
+const MOST_GAPS: usize = 500_000;
+
+/// `gaps` are in order.
+pub fn contains(gaps: &[Gap], id: i128) -> bool {
+    gaps.get(gaps.partition_point(|gap| gap.last < id)).is_some_and(|gap| gap.first <= id)
+}
+
+/// The ids that a run has delivered, as runs from a first to a last.
+#[derive(Default)]
+pub struct Present(Vec<(i128, i128)>);
+
+impl Present {
+    pub fn of(ids: impl Iterator<Item = i128>) -> Self {
+        let mut runs: Vec<(i128, i128)> = Vec::new();
+        for id in ids {
+            match runs.last_mut() {
+                Some((_, last)) if (*last..=last.saturating_add(1)).contains(&id) => *last = id,
+                _ => runs.push((id, id)),
+            }
+        }
+        Self(runs)
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.0.extend(other.0);
+        if self.0.len() >= 2 * MOST_GAPS {
+            self.tidy();
+        }
+    }
+
+    fn tidy(&mut self) {
+        self.0.sort_unstable();
+        self.0.dedup_by(|(first, last), (_, end)| {
+            let touches = *first <= end.saturating_add(1);
+            *end = if touches { *last.max(end) } else { *end };
+            touches
+        });
+        if let Some(oldest) = self.0.len().checked_sub(MOST_GAPS) {
+            self.0[oldest].0 = self.0[0].0;
+            self.0.drain(..oldest);
+        }
+    }
+
+    /// What is left of the gaps, which are in order.
+    pub fn take_from(mut self, gaps: &[Gap]) -> Vec<Gap> {
+        self.tidy();
+        let mut left = Vec::new();
+        for gap in gaps {
+            let mut first = gap.first;
+            let runs = self.0[self.0.partition_point(|(_, last)| *last < gap.first)..].iter();
+            for (start, end) in runs.take_while(|(start, _)| *start <= gap.last) {
+                left.extend((first < *start).then(|| Gap { first, last: start - 1, since: gap.since }));
+                first = end + 1;
+            }
+            left.extend((first <= gap.last).then_some(Gap { first, ..*gap }));
+        }
+        left.split_off(left.len().saturating_sub(MOST_GAPS))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gaps_that_are_left_hold_exactly_the_ids_that_never_came() {
+        let mut random = fastrand::Rng::with_seed(16);
+        for _ in 0..500 {
+            let (mut gaps, mut came) = (vec![Gap { first: i128::MIN, last: 40, since: 0 }], Vec::new());
+            for _ in 0..4 {
+                let mut present = Present::default();
+                for _ in 0..3 {
+                    let ids: Vec<i128> = (0..random.usize(..8)).map(|_| random.i128(-5..45)).collect();
+                    present.add(Present::of(ids.iter().copied()));
+                    came.extend(ids);
+                }
+                gaps = present.take_from(&gaps);
+                assert!((-9..50).all(|id| contains(&gaps, id) == (id <= 40 && !came.contains(&id))));
+            }
+        }
+    }
+}

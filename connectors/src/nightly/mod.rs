@@ -1,0 +1,16 @@
+//! What a job that runs every night needs beside a source and a target: increments, checks and a speed limit.
+
+mod checksums;
+mod gaps;
+mod guard;
+mod increment;
+mod mark;
+mod throttle;
+mod validation;
+
+pub use checksums::Checksums;
+pub use guard::{Checks, deliver, require_rows};
+pub use increment::{Increment, IncrementKind, Incremental};
+pub use mark::last_value_of;
+pub use throttle::throttle;
+pub use validation::Validation;
