@@ -9,6 +9,7 @@ use ladle_connectors::hive::{Creation, HiveTable};
 use ladle_connectors::storage::IfExists;
 use ladle_connectors::table::Table;
 use ladle_connectors::values::Spelling;
+use ladle_connectors::values::convert::require_column;
 use ladle_engine::{Error, Result};
 use serde_json::json;
 
@@ -58,9 +59,10 @@ pub fn merge(arguments: &Merge, settings: &Settings) -> Result<()> {
         let schema = Arc::new(Schema::new(columns(arguments, new, old_columns)));
         let key =
             trimmed(&arguments.merge_key).into_iter().map(|name| key_name(name, &schema)).collect::<Result<_>>()?;
+        let newest_by = arguments.check_column.clone().map(|name| key_name(name, &schema)).transpose()?;
         if let Some(files) = destination.files_mut() {
             let onto = files.merge.take().and_then(|merge| merge.onto);
-            files.merge = Some(files::Merge { key, newest_by: arguments.check_column.clone(), is_unique: false, onto });
+            files.merge = Some(files::Merge { key, newest_by, is_unique: false, onto });
         }
         let (target, checks) = (destination.target(), arguments.operation.checks(&job)?);
         let planned = target.plan(schema.clone(), &mut || Ok(zone.clone()))?;
@@ -140,6 +142,6 @@ fn key_name(name: String, schema: &Schema) -> Result<String> {
         None if schema.field(0).name() == "#1" => Err(Error::usage(format!(
             "text does not say which field is {name}, and ladle loads no generated class; list the fields with --columns, or give the key's number"
         ))),
-        None => Ok(name),
+        None => require_column(schema.fields().iter().map(|field| field.name().as_str()), &name).map(|_| name),
     }
 }

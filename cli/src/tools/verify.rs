@@ -38,7 +38,8 @@ pub fn verify(arguments: &Verify, settings: &Settings) -> Result<()> {
         let (schema, [first, second]) = (sides[0].rows.schema(), sides);
         let names = schema.fields().iter().map(|field| field.name().as_str());
         let key = flags.split_by.as_ref().and_then(|name| require_column(names, name).ok());
-        let sums = Checksums::new(schema.clone(), key.map(|column| vec![column]), &zone);
+        let mut sums = Checksums::new(schema.clone(), key.map(|column| vec![column]), &zone);
+        sums.has_unmarked_times = arguments.against.is_some();
         let others = sums.empty_twin();
         drain(second.rows, flags.num_mappers, &job, |batch| others.add(batch, None))?;
         drain(first.rows, flags.num_mappers, &job, |batch| sums.add(batch, None))?;

@@ -20,7 +20,7 @@ use crate::storage::{IfExists, Location};
 use crate::values::build::Faults;
 use crate::values::convert::{convert, require_column};
 use crate::values::digest::key_hashes;
-use crate::values::order::ranks;
+use crate::values::order::ranks_as_spelled;
 use crate::values::parse::Parser;
 
 /// New rows beyond this wait on disk.
@@ -61,7 +61,7 @@ pub struct Merging {
 #[derive(Default)]
 struct NewRows {
     /// For each key, the rank and the number of its newest row.
-    newest: foldhash::HashMap<u128, (i64, u64)>,
+    newest: foldhash::HashMap<u128, (i128, u64)>,
     rows: u64,
     held: Vec<Block>,
     held_bytes: usize,
@@ -119,11 +119,11 @@ impl Merging {
         }
         let keys = self.keys_of_whole_rows(batch)?;
         let newest_by = self.newest_by.filter(|_| !self.is_unique);
-        let ranks = newest_by.map(|column| ranks(batch, column, &self.parser.zone)).transpose()?;
+        let ranks = newest_by.map(|column| ranks_as_spelled(batch, column, &self.parser.zone)).transpose()?;
         let mut new = lock(&self.new);
         for (row, key) in keys.into_iter().enumerate() {
             let rank = ranks.as_ref().and_then(|ranks| ranks[row]).unwrap_or(i128::MIN);
-            let version = (rank.clamp(i64::MIN.into(), i64::MAX.into()) as i64, new.rows + row as u64);
+            let version = (rank, new.rows + row as u64);
             match new.newest.entry(key) {
                 Entry::Occupied(mut newest) => *newest.get_mut() = version.max(*newest.get()),
                 Entry::Vacant(place) => drop(place.insert(version)),

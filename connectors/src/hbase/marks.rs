@@ -29,14 +29,16 @@ pub struct Marks {
     row: String,
 }
 
+/// Values and their times, by qualifier.
+type Cells = HashMap<Vec<u8>, (Vec<u8>, i64)>;
+
 impl Marks {
     pub fn of(cluster: &Cluster, target: &TableName) -> Self {
         // A cancelled job still lets go of the row.
         Self { cluster: cluster.for_job(&Job::default()), table: target.beside(TABLE), row: target.to_string() }
     }
 
-    /// Values and their times, by qualifier.
-    fn cells(&self) -> Result<HashMap<Vec<u8>, (Vec<u8>, i64)>> {
+    fn cells(&self) -> Result<Cells> {
         let (start, stop) = (self.row.clone().into(), format!("{}\0", self.row).into());
         let mut found = HashMap::new();
         self.cluster.scan(&self.table, Scan { start, stop, is_short: true, ..Scan::default() }, &mut |cells| {

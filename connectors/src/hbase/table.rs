@@ -227,7 +227,7 @@ impl Partition for Scanner {
         let Reading { cluster, name, schema, scan, rows, parser, .. } = &*self.reading;
         std::iter::from_fn(|| lock(&self.ranges).next()).try_for_each(|(start, stop)| {
             let scan = client::Scan { start, stop: stop.unwrap_or_default(), ..scan.clone() };
-            cluster.for_job(&self.job).scan(name, scan, &mut |cells| {
+            cluster.for_job(&self.job).scan_named(name, scan, &mut |cells| {
                 let batch =
                     rows.as_ref().map_or_else(|| decode::cells(cells, schema, parser), |rows| rows.decode(cells));
                 emit(batch.map_err(|error| error.context(format!("the HBase table {name}")))?).map(|()| true)

@@ -107,7 +107,7 @@ impl Registrar {
             };
             let why = if own.location.trim_end_matches('/') != usual {
                 format!("lies at {}, not in the table's directory", own.location)
-            } else if !self.replaces && !(is_alike() && table.storage.columns.starts_with(&own.columns)) {
+            } else if !(self.replaces || is_alike() && table.storage.columns.starts_with(&own.columns)) {
                 "is stored in another way than the table; --hive-overwrite replaces it".into()
             } else {
                 continue;

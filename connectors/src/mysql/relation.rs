@@ -150,11 +150,7 @@ impl Relation {
 
         let mut scan = Scan {
             from: name.sql(),
-            filters: filter
-                .into_iter()
-                .chain(selection.condition.as_deref())
-                .map(|filter| parenthesized(filter))
-                .collect(),
+            filters: filter.into_iter().chain(selection.condition.as_deref()).map(parenthesized).collect(),
             ..Scan::default()
         };
         if let Some(boundary_query) = &selection.boundary_query {

@@ -15,7 +15,7 @@ use crate::values::convert::convert;
 use crate::values::digest::{fold, row_hashes};
 use crate::values::order::{ranked_field, ranks, spell_rank};
 use crate::values::parse::Parser;
-use crate::values::spell::Speller;
+use crate::values::spell::{Speller, trim_fractions};
 
 const MOST_RANGES: usize = 4096;
 const MOST_NAMED: usize = 5;
@@ -25,6 +25,8 @@ pub struct Checksums {
     /// Rows are put into ranges by the first.
     key: Vec<usize>,
     parser: Parser,
+    /// Whether any text column may be a TIME, whose fraction text files trim. Files do not say which is one.
+    pub has_unmarked_times: bool,
     ranges: Mutex<Ranges>,
 }
 
@@ -77,12 +79,15 @@ impl Checksums {
     pub fn new(schema: SchemaRef, key: Option<Vec<usize>>, zone: &TimeZone) -> Self {
         let marked = || (0..schema.fields().len()).filter(|column| is_key(schema.field(*column))).collect::<Vec<_>>();
         let key = Some(key.unwrap_or_else(marked)).filter(|key| !key.is_empty()).unwrap_or(vec![0]);
-        Self { schema, key, parser: Parser::strict(zone), ranges: Mutex::default() }
+        Self { schema, key, parser: Parser::strict(zone), has_unmarked_times: false, ranges: Mutex::default() }
     }
 
     /// For other rows of the same columns.
     pub fn empty_twin(&self) -> Self {
-        Self::new(self.schema.clone(), Some(self.key.clone()), &self.parser.zone)
+        Self {
+            has_unmarked_times: self.has_unmarked_times,
+            ..Self::new(self.schema.clone(), Some(self.key.clone()), &self.parser.zone)
+        }
     }
 
     pub fn rows(&self) -> u64 {
@@ -99,14 +104,11 @@ impl Checksums {
         let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(self.schema.fields()).map(
             |((array, from), to)| {
                 let array = convert(array, from, to, &self.parser, &mut faults)?;
-                if !SqlType::of(to).is_time() || *to.data_type() != DataType::Utf8 {
-                    return Ok(array);
+                let may_be_time = self.has_unmarked_times || SqlType::of(to).is_time();
+                match as_bytes(&array).filter(|_| may_be_time && *to.data_type() == DataType::Utf8) {
+                    Some(cells) => self.parser.parse(&trim_fractions(&cells)?, to, &mut faults),
+                    None => Ok(array),
                 }
-                self.parser.parse(
-                    &Speller { spelling: Spelling::Java, zone: TimeZone::UTC }.spell(&array, to)?,
-                    to,
-                    &mut faults,
-                )
             },
         );
         let columns = columns.collect::<Result<_>>()?;

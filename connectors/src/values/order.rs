@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType, BinaryArray, PrimitiveArray, RecordBatch};
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, Schema};
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Result, SqlType};
 
@@ -53,6 +53,20 @@ pub fn ranks(batch: &RecordBatch, column: usize, zone: &TimeZone) -> Result<Vec<
         DataType::Date32 => each::<Date32Type>(&array, |days| i128::from(days) * i128::from(MICROS_PER_DAY)),
         _ => each::<TimestampMicrosecondType>(&array, i128::from),
     })
+}
+
+/// Like [`ranks`], but plain text is taken for the numbers or the dates that it spells.
+pub fn ranks_as_spelled(batch: &RecordBatch, column: usize, zone: &TimeZone) -> Result<Vec<Option<i128>>> {
+    let (field, array) = (batch.schema_ref().field(column), batch.column(column));
+    let Some(texts) = array.as_string_opt::<i32>().filter(|_| ranked_field(field).is_none()) else {
+        return ranks(batch, column, zone);
+    };
+    let is_dated = texts.iter().flatten().next().is_some_and(|text| text.bytes().skip(1).any(|byte| byte == b'-'));
+    let field = match is_dated {
+        true => SqlType::DateTime.record_on(field.clone()),
+        false => ladle_engine::mark_wide_scale(SqlType::Decimal.record_on(field.clone()), 18),
+    };
+    ranks(&RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![array.clone()])?, 0, zone)
 }
 
 /// Between a double's bits and its rank, in both directions.

@@ -207,14 +207,15 @@ pub fn base64(cells: &BinaryArray) -> Result<BinaryArray> {
 }
 
 /// Sqoop prints TIME without a fraction, so only one that is not zero is kept.
-fn trim_fractions(cells: &BinaryArray) -> Result<BinaryArray> {
+pub fn trim_fractions(cells: &BinaryArray) -> Result<BinaryArray> {
     rewrite(cells, |_, mut cell, out| {
-        if cell.contains(&b'.') {
+        if cell.ends_with(b"0") && cell.contains(&b'.') && super::calendar::parse_time(cell).is_ok() {
             while let [rest @ .., b'0'] = cell {
                 cell = rest;
             }
+            cell = cell.strip_suffix(b".").unwrap_or(cell);
         }
-        out.extend_from_slice(cell.strip_suffix(b".").unwrap_or(cell));
+        out.extend_from_slice(cell);
         Ok(())
     })
 }
