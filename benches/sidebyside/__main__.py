@@ -6,9 +6,9 @@ import sys
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-from . import exports, imports, queries, report, tpch
+from . import exports, hbase, hive, imports, nightly, queries, report, tpch
 from .contest import SLOW_SECONDS, Contender, compete
-from .datasets import CUSTOMER, DATASETS, ORDERS, Dataset, ensure_loaded
+from .datasets import CUSTOMER, DATASETS, LIVE, ORDERS, Dataset, ensure_loaded
 from .rig import Failure, prepare_server, sql
 
 # Each suite's contenders and default datasets.
@@ -16,6 +16,9 @@ SUITES = {
     "import": (imports.contenders, ["lineitem", "wide", "small"]),
     "export": (exports.contenders, ["lineitem", "orders"]),
     "sql": (queries.contenders, ["lineitem"]),
+    "hive": (hive.contenders, ["lineitem", "small"]),
+    "hbase": (hbase.contenders, ["orders", "small"]),
+    "nightly": (nightly.contenders, ["lineitem_live", "small"]),
 }
 
 
@@ -82,7 +85,7 @@ def main() -> int:
 
     joined = [ORDERS, CUSTOMER] if any(contest.suite == "sql" for contest in contests) else []
     for dataset in (*(contest.dataset for contest in contests), *joined):
-        ensure_loaded(dataset)
+        ensure_loaded(dataset, ["changed_at"] if dataset is LIVE else [])
     if options.load_only:
         return 0
 
@@ -91,8 +94,9 @@ def main() -> int:
     for suite, dataset, contenders in contests:
         for table in (dataset, *(joined if suite == "sql" else ())):
             sql(f"SELECT COUNT(*) FROM {table.name}")  # Or the first contender would pay for a cold cache.
-        results = compete(dataset, contenders, options.runs, options.thorough)
-        print(report.section(suite, dataset, results), flush=True)
+        used = hbase.rows_used(dataset) if suite == "hbase" else dataset
+        results = compete(used, contenders, options.runs, options.thorough)
+        print(report.section(suite, used, results), flush=True)
         failed |= any(result.failure for result in results.values())
     return int(failed)
 

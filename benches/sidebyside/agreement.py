@@ -14,7 +14,9 @@ Check = Callable[[Dataset, Path, str], None]
 
 
 def data_files(directory: Path) -> list[Path]:
-    return sorted(file for file in directory.glob("[!._]*") if file.is_file())
+    return sorted(
+        file for file in directory.rglob("[!._]*") if file.is_file() and file.parent.name != ".ladle"
+    )
 
 
 def size(directory: Path) -> int | None:
@@ -38,13 +40,13 @@ def printed_count(dataset: Dataset, _directory: Path, printed: str) -> None:
         raise Failure(f"printed {printed.strip()!r}, but the source has {dataset.row_count()} rows")
 
 
-def insert_statements(dataset: Dataset, directory: Path, _printed: str) -> None:
+def insert_statements(dataset: Dataset, directory: Path, _printed: str, copies: int = 1) -> None:
     """Only the number of rows, each of which mydumper puts on its own line."""
     rows = 0
     for file in directory.glob("*.sql"):
         with file.open("rb") as lines:
             rows += sum(line.startswith(b"(") for line in lines)
-    _compare_counts(rows, dataset.row_count())
+    _compare_counts(rows, copies * dataset.row_count())
 
 
 def checksum(table: str) -> str:
@@ -58,7 +60,7 @@ def file_list(directory: Path) -> str:
 
 
 def _text(dataset: Dataset, directory: Path, dialect: str) -> str:
-    columns = {column.name: _duckdb_type(column) for column in dataset.columns}
+    columns = {column.name: plain_type(column) for column in dataset.columns}
     return (
         f"read_csv({file_list(directory)}, auto_detect=false, header=false, columns={columns}, "
         f"nullstr='null', allow_quoted_nulls=false, {dialect})"
@@ -101,8 +103,8 @@ def _canonical(column: Column, stored_type: str | None) -> str:
         value = f"epoch_ms({value})"  # Sqoop's Parquet.
     if column.type == "JSON":
         value = f"json({value})"  # ConnectorX drops the spaces.
-    return f"{value}::{_duckdb_type(column)}"
+    return f"{value}::{plain_type(column)}"
 
 
-def _duckdb_type(column: Column) -> str:
+def plain_type(column: Column) -> str:
     return "VARCHAR" if "CHAR" in column.type or column.type == "JSON" else column.type

@@ -12,6 +12,7 @@ from .rig import (
     BINARIES,
     CONNECTIONS,
     DATABASE,
+    DATANODE_PID,
     JDBC_URL,
     SERVERS,
     STATE,
@@ -32,6 +33,7 @@ class Trial:
     # Given what the commands printed, raises Failure or returns the output's size in bytes, if it has one.
     verify: Callable[[str], int | None]
     environment: dict[str, str] = field(default_factory=dict)
+    store: Path = DATANODE_PID
 
 
 # Given a dataset and an empty directory, sets a trial up and afterwards clears it away, both untimed.
@@ -91,7 +93,7 @@ def _take_turn(contender: Contender, dataset: Dataset, result: Result) -> None:
         tempfile.TemporaryDirectory(dir=STATE / "bench") as scratch,
         contender(dataset, Path(scratch)) as trial,
     ):
-        cost, printed = measure(trial.commands, trial.environment, Path(scratch))
+        cost, printed = measure(trial.commands, trial.environment, trial.store, Path(scratch))
         if not result.costs:  # A check can take longer than the run, so later rounds go without.
             result.size = trial.verify(printed)
         result.costs.append(cost)

@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
@@ -31,6 +31,8 @@ class Dataset:
     amount: str
     # Either a TPC-H table and its scale, or how many rows to make from the columns' expressions.
     source: tuple[str, float] | int
+    # Picks the rows that a contest uses. The table holds all.
+    condition: str = field(default="true", repr=False)
 
     @property
     def split_key(self) -> str:
@@ -51,7 +53,7 @@ class Dataset:
     @property
     def reference(self) -> str:
         """The rows as a DuckDB relation."""
-        return f"read_parquet('{self.file}')"
+        return f"(FROM read_parquet('{self.file}') WHERE {self.condition})"
 
     def row_count(self) -> int:
         return int(duckdb.sql(f"SELECT count(*) FROM {self.reference}").fetchall()[0][0])
@@ -152,7 +154,12 @@ ORDERS = Dataset("orders", _ORDERS, "o_orderkey", "o_totalprice", ("orders", 1))
 CUSTOMER = Dataset("customer", _CUSTOMER, "c_custkey", "c_acctbal", ("customer", 1))
 WIDE = Dataset("wide", _wide_columns(), "id", "amount", 500_000)
 SMALL = Dataset("small", _wide_columns(), "id", "amount", 1_000)
-DATASETS = {dataset.name: dataset for dataset in (LINEITEM, WIDE, SMALL, ORDERS, LINEITEM10)}
+# As an application keeps it: with an id, and a stamp that ten rows share.
+_STAMP = Column("changed_at", "DATETIME", "TIMESTAMP '2024-01-01' + to_seconds(i // 10)")
+LIVE = Dataset(
+    "lineitem_live", (Column("id", "BIGINT", "i"), *_LINEITEM, _STAMP), "id", "l_quantity", ("lineitem", 1)
+)
+DATASETS = {dataset.name: dataset for dataset in (LINEITEM, WIDE, SMALL, ORDERS, LIVE, LINEITEM10)}
 
 # All of TPC-H at scale 0.01. Nothing changes these tables, so they have no amount.
 TINY_DATABASE = "tpch_tiny"
@@ -204,10 +211,26 @@ def ensure_loaded(dataset: Dataset, indexes: Iterable[str] = ()) -> None:
 
 def _generate(dataset: Dataset, directory: Path) -> Path:
     if isinstance(dataset.source, int):
-        file = directory / "rows.parquet"
-        columns = ", ".join(f"{column.values} AS {column.name}" for column in dataset.columns)
-        duckdb.sql(f"COPY (SELECT {columns} FROM range(1, {dataset.source + 1}) AS rows(i)) TO '{file}'")
-        return file
-    table, scale = dataset.source
-    call(["tpchgen-cli", "-s", str(scale), "--tables", table, "--format=parquet", "--output-dir", directory])
-    return directory / f"{table}.parquet"
+        rows = f"range(1, {dataset.source + 1}) AS rows(i)"
+    else:
+        table, scale = dataset.source
+        call(
+            [
+                "tpchgen-cli",
+                "-s",
+                str(scale),
+                "--tables",
+                table,
+                "--format=parquet",
+                "--output-dir",
+                directory,
+            ]
+        )
+        generated = directory / f"{table}.parquet"
+        if not any(column.values for column in dataset.columns):
+            return generated
+        rows = f"(SELECT *, file_row_number + 1 AS i FROM read_parquet('{generated}', file_row_number=true))"
+    file = directory / "rows.parquet"
+    columns = ", ".join(f"{column.values or column.name} AS {column.name}" for column in dataset.columns)
+    duckdb.sql(f"COPY (SELECT {columns} FROM {rows}) TO '{file}'")
+    return file

@@ -14,10 +14,10 @@ from .rig import (
     BINARIES,
     CONNECTIONS,
     DATABASE,
-    HADOOP_CONF,
     HOST,
     JDBC_URL,
     MYSQL,
+    ON_HDFS,
     PORT,
     STATE,
     Command,
@@ -36,23 +36,23 @@ Program = Callable[[Dataset, Path], Command]
 
 def contenders(dataset: Dataset) -> dict[str, Contender]:
     ours = {
-        "floor": _local(_floor, agreement.printed_count),
-        "ladle-text": _local(_ladle(), agreement.quoted_text),
-        "ladle-parquet": _local(_ladle(PARQUET), agreement.parquet),
+        "floor": local(_floor, agreement.printed_count),
+        "ladle-text": local(ladle_import(), agreement.quoted_text),
+        "ladle-parquet": local(ladle_import(PARQUET), agreement.parquet),
     }
     if dataset is LINEITEM10:  # It is there to show our memory; ConnectorX would hold it whole.
         return ours
     return ours | {
-        "ladle-connectorx": _local(_ladle(PARQUET, "--reader", "connectorx"), agreement.parquet),
+        "ladle-connectorx": local(ladle_import(PARQUET, "--reader", "connectorx"), agreement.parquet),
         "ladle-text-live": _select_only_with_writer,
-        "ladle-text-hdfs": _hdfs(agreement.quoted_text),
-        "ladle-parquet-hdfs": _hdfs(agreement.parquet, PARQUET),
-        "connectorx": _local(_connectorx, agreement.parquet),
-        "mydumper": _local(_mydumper, agreement.insert_statements),
+        "ladle-text-hdfs": on_hdfs(agreement.quoted_text),
+        "ladle-parquet-hdfs": on_hdfs(agreement.parquet, PARQUET),
+        "connectorx": local(_connectorx, agreement.parquet),
+        "mydumper": local(_mydumper, agreement.insert_statements),
         # Sqoop does not quote the commas in a value. Tabs cost it the same, and can be read back.
-        "sqoop-text": _local(_sqoop("--fields-terminated-by", r"\t"), agreement.tabbed_text),
-        "sqoop-parquet": _local(_sqoop(PARQUET), agreement.parquet),
-        "spark": _local(_spark, agreement.parquet),
+        "sqoop-text": local(_sqoop("--fields-terminated-by", r"\t"), agreement.tabbed_text),
+        "sqoop-parquet": local(_sqoop(PARQUET), agreement.parquet),
+        "spark": local(spark, agreement.parquet),
     }
 
 
@@ -60,7 +60,7 @@ def _floor(dataset: Dataset, _out: Path) -> Command:
     return [BINARIES / "floor", JDBC_URL, "root", dataset.name, dataset.split_key, str(CONNECTIONS)]
 
 
-def _ladle(*flags: str, user: str = "root") -> Program:
+def ladle_import(*flags: str, user: str = "root") -> Program:
     return lambda dataset, out: ladle(
         "import", dataset.name, "--target-dir", f"file://{out}", *flags, user=user
     )
@@ -83,7 +83,7 @@ def _connectorx(dataset: Dataset, out: Path) -> Command:
     return ["python", *_peer("connectorx_parquet.py", f"mysql://root@{HOST}:{PORT}/{DATABASE}", dataset, out)]
 
 
-def _spark(dataset: Dataset, out: Path) -> Command:
+def spark(dataset: Dataset, out: Path) -> Command:
     return [*spark_submit(), *_peer("spark_parquet.py", JDBC_URL, dataset, out)]
 
 
@@ -114,7 +114,7 @@ def _verify(check: agreement.Check, dataset: Dataset, out: Path, printed: str) -
     return agreement.size(out)
 
 
-def _local(program: Program, check: agreement.Check) -> Contender:
+def local(program: Program, check: agreement.Check) -> Contender:
     @contextmanager
     def trial(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
         out = scratch / "out"
@@ -123,7 +123,7 @@ def _local(program: Program, check: agreement.Check) -> Contender:
     return trial
 
 
-def _hdfs(check: agreement.Check, *flags: str) -> Contender:
+def on_hdfs(check: agreement.Check, *flags: str, as_table: bool = False) -> Contender:
     @contextmanager
     def trial(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
         remote = f"/tmp/bench-{scratch.name}"
@@ -132,9 +132,10 @@ def _hdfs(check: agreement.Check, *flags: str) -> Contender:
             hadoop_fs("-get", remote, scratch / "out")
             return _verify(check, dataset, scratch / "out", printed)
 
-        command = ladle("import", dataset.name, "--target-dir", remote, *flags)
+        table = ["--hive-import", "--hive-table", f"bench_{scratch.name}", "--external-table-dir"]
+        command = ladle("import", dataset.name, *(table if as_table else ["--target-dir"]), remote, *flags)
         try:
-            yield Trial([command], verify, {"HADOOP_CONF_DIR": str(HADOOP_CONF)})
+            yield Trial([command], verify, ON_HDFS)
         finally:
             hadoop_fs("-rm", "-r", "-f", "-skipTrash", remote)
 
@@ -144,7 +145,10 @@ def _hdfs(check: agreement.Check, *flags: str) -> Contender:
 @contextmanager
 def _select_only_with_writer(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
     sql(f"CREATE USER IF NOT EXISTS reader@localhost; GRANT SELECT ON {DATABASE}.* TO reader@localhost")
-    with _local(_ladle(user="reader"), agreement.quoted_text)(dataset, scratch) as trial, _writer(dataset):
+    with (
+        local(ladle_import(user="reader"), agreement.quoted_text)(dataset, scratch) as trial,
+        _writer(dataset),
+    ):
         yield trial
 
 

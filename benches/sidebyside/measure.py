@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from .rig import DATANODE_PID, ENVIRONMENT, SERVER_PID, Command, Failure
+from .rig import ENVIRONMENT, SERVER_PID, Command, Failure
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Cost:
     wall: float
     client_cpu: float
     server_cpu: float
-    datanode_cpu: float
+    store_cpu: float
     peak_mb: float
 
 
@@ -26,14 +26,19 @@ def median(costs: list[Cost]) -> Cost:
     return Cost(*(statistics.median(values) for values in zip(*map(astuple, costs), strict=True)))
 
 
-def measure(commands: list[Command], environment: dict[str, str], scratch: Path) -> tuple[Cost, str]:
-    """Runs the commands at once in `scratch`. Returns their joint cost and their standard output."""
+def measure(
+    commands: list[Command], environment: dict[str, str], store: Path, scratch: Path
+) -> tuple[Cost, str]:
+    """Runs the commands at once in `scratch`. Returns their joint cost and their standard output.
+
+    `store` is the pid file of the server that holds the target.
+    """
     out, errors, peaks = scratch / "stdout", scratch / "stderr", scratch / "peaks"
     # A child of ours would start with our own peak memory as its peak; GNU time's child does not.
     timed: Command = ["/usr/bin/time", "--format=%M", "--append", "--output", peaks]
     os.sync()  # Writing back an earlier contender's pages must not fall to this one.
     with out.open("w") as stdout, errors.open("w") as stderr, ExitStack() as cleanup:
-        before = _clocks()
+        before = _clocks(store)
         children = []
         for command in commands:
             child = subprocess.Popen(
@@ -48,12 +53,12 @@ def measure(commands: list[Command], environment: dict[str, str], scratch: Path)
             cleanup.callback(_end, child)
             children.append(child)
         statuses = [child.wait() for child in children]
-        wall, client, server, datanode = (now - then for now, then in zip(_clocks(), before, strict=True))
+        wall, client, server, stored = (now - then for now, then in zip(_clocks(store), before, strict=True))
     if any(statuses):
         tail = "\n".join(errors.read_text(errors="replace").splitlines()[-15:])
         raise Failure(f"exit status {max(statuses, key=abs)}\n{tail}")
     peak_mb = sum(map(int, peaks.read_text().split())) * 1024 / 1e6
-    return Cost(wall, client, server, datanode, peak_mb), out.read_text(errors="replace")
+    return Cost(wall, client, server, stored, peak_mb), out.read_text(errors="replace")
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:
@@ -62,9 +67,9 @@ def _end(child: subprocess.Popen[bytes]) -> None:
         child.wait()
 
 
-def _clocks() -> tuple[float, float, float, float]:
+def _clocks(store: Path) -> tuple[float, float, float, float]:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter(), children.ru_utime + children.ru_stime, _cpu(SERVER_PID), _cpu(DATANODE_PID)
+    return time.perf_counter(), children.ru_utime + children.ru_stime, _cpu(SERVER_PID), _cpu(store)
 
 
 def _cpu(pid_file: Path) -> float:

@@ -20,12 +20,13 @@ def preamble() -> str:
         f"{len(os.sched_getaffinity(0))} cores ({processor}), shared with MySQL {sql('SELECT VERSION()')}. "
         f"{CONNECTIONS} connections, no TLS. Figures are medians.\n"
         "Each contender's first output is checked against the source: files column by column, tables by\n"
-        "CHECKSUM TABLE, the floor and mydumper by row count, and queries by DuckDB's answer from the source."
+        "CHECKSUM TABLE, the floor, mydumper and HBase by row count, and queries by DuckDB's answer\n"
+        "from the source."
     )
 
 
 def section(suite: str, dataset: Dataset, results: Results) -> str:
-    heading = "Contender|Runs|Wall s|Client CPU s|Server CPU s|DataNode CPU s|Peak MB|Output MB"
+    heading = "Contender|Runs|Wall s|Client CPU s|Server CPU s|Store CPU s|Peak MB|Output MB"
     parts = [
         f"\n## {suite}: {dataset.name} ({dataset.row_count():,} rows)",
         _table(heading, [_figures(name, result) for name, result in results.items()]),
@@ -52,7 +53,7 @@ def _figures(name: str, result: Result) -> list[str]:
         f"{cost.wall:.3f}",
         f"{cost.client_cpu:.3f}",
         f"{cost.server_cpu:.2f}",
-        f"{cost.datanode_cpu:.2f}" if name.endswith("-hdfs") else "",
+        f"{cost.store_cpu:.2f}" if name.endswith(("-hdfs", "-hbase")) else "",
         f"{cost.peak_mb:.0f}",
         f"{result.size / 1e6:.2f}" if result.size else "",
     ]

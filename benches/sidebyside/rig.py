@@ -23,11 +23,14 @@ JDBC_URL = jdbc_url(DATABASE)
 
 SERVER_PID = STATE / "mysql-bench/pid"
 DATANODE_PID = STATE / "hdfs/datanode.pid"
-HADOOP_CONF = STATE / "hdfs/conf"
+HBASE_PID = STATE / "hbase/pid"
+ON_HDFS = {"HADOOP_CONF_DIR": str(STATE / "hdfs/conf"), "HIVE_CONF_DIR": str(STATE / "hive3/conf")}
 
 # The caller's Hadoop settings would redirect output, and Sqoop's Parquet times depend on the zone.
 ENVIRONMENT = {
-    name: value for name, value in os.environ.items() if not name.startswith(("HADOOP_", "SQOOP_", "SPARK_"))
+    name: value
+    for name, value in os.environ.items()
+    if not name.startswith(("HADOOP_", "SQOOP_", "SPARK_", "HIVE_", "HBASE_"))
 } | {"TZ": "UTC"}
 
 Command = list[str | Path]

@@ -44,7 +44,7 @@ def _near(ours: str, limit: str, must: float, aim: float | None = None) -> Targe
     return Target(f"{ours}: wall over {limit}'s", _ratio(_wall, ours, limit), must, aim)
 
 
-def _cheaper(ours: str, peer: str, must: float, aim: float) -> Target:
+def _cheaper(ours: str, peer: str, must: float, aim: float | None = None) -> Target:
     return Target(f"{ours}: client CPU over {peer}'s", _ratio(_cpu, ours, peer), must, aim)
 
 
@@ -55,7 +55,7 @@ def _no_larger(ours: str, peer: str) -> Target:
 def _hdfs(local: str) -> Target:
     def value(results: Results) -> float:
         cost = median(results[f"{local}-hdfs"].costs)
-        return (cost.wall - cost.datanode_cpu) / _wall(results[local])
+        return (cost.wall - cost.store_cpu) / _wall(results[local])
 
     return Target(f"{local}-hdfs: wall less DataNode CPU, over {local}'s", value, 1.15)
 
@@ -66,8 +66,8 @@ def _memory(ours: str, must: float = 256, aim: float | None = None) -> Target:
     )
 
 
-def _latency(ours: str) -> Target:
-    return Target(f"{ours}: start to exit", lambda results: 1000 * _wall(results[ours]), 100, 30, " ms")
+def _latency(ours: str, must: float = 100, aim: float | None = None) -> Target:
+    return Target(f"{ours}: start to exit", lambda results: 1000 * _wall(results[ours]), must, aim, " ms")
 
 
 _FORMATS = ("ladle-text", "ladle-parquet")
@@ -85,12 +85,19 @@ _IMPORT = [
     *_IMPORT_MEMORY,
 ]
 
+_HIVE_COST = Target(
+    "ladle-table-hdfs: wall less ladle-directory-hdfs's",
+    lambda results: _wall(results["ladle-table-hdfs"]) - _wall(results["ladle-directory-hdfs"]),
+    0.5,
+    unit=" s",
+)
+
 # By suite and dataset.
 TARGETS: dict[tuple[str, str], list[Target]] = {
     ("import", "lineitem"): _IMPORT,
     ("import", "wide"): _IMPORT,
     ("import", "lineitem10"): _IMPORT_MEMORY,
-    ("import", "small"): [*map(_latency, _FORMATS)],
+    ("import", "small"): [_latency(ours, aim=30) for ours in _FORMATS],
     ("export", "lineitem"): [
         *(_near(ours, "load-data", 1.15, 1) for ours in _FORMATS),
         *(_faster(f"{ours}-no-infile", "sqoop", 2) for ours in _FORMATS),
@@ -102,4 +109,25 @@ TARGETS: dict[tuple[str, str], list[Target]] = {
         _near("ladle-transform", "ladle-columns", 1.1),
         _memory("ladle-sort", 512),
     ],
+    ("hive", "lineitem"): [
+        _HIVE_COST,
+        _faster("ladle-by-month", "spark-by-month", 2),
+        _memory("ladle-by-month", 512),
+        _memory("ladle-by-date", 1024),
+    ],
+    ("hive", "small"): [_HIVE_COST],
+    ("hbase", "orders"): [
+        _faster("ladle-import-hbase", "sqoop-import-hbase", 3),
+        _cheaper("ladle-import-hbase", "sqoop-import-hbase", 0.1),
+        _faster("ladle-scan-hbase", "java-scan-hbase", 1),
+        *(_memory(f"ladle-{job}-hbase") for job in ("import", "scan")),
+    ],
+    ("nightly", "lineitem_live"): [
+        *(_latency(f"ladle-{mode}-nothing") for mode in ("append", "lastmodified")),
+        *(_latency(f"ladle-{mode}-1000", 200) for mode in ("append", "lastmodified")),
+        _faster("ladle-merge", "ladle-parquet", 1),
+        _faster("ladle-merge", "sqoop-merge", 5),
+        *(_near(f"{ours}-validate", ours, 1.4) for ours in _FORMATS),
+    ],
+    ("nightly", "small"): [_latency("ladle-all-tables", 3000)],
 }
