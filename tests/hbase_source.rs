@@ -115,3 +115,21 @@ fn the_three_classic_jobs_are_one_command_each() {
     );
     assert_eq!(user.shell("-cat ~/counts/*"), "be,2\nnot,1\nor,1\nto,2\n");
 }
+
+#[test]
+fn an_export_finds_cells_in_any_case_and_takes_no_other_name_for_null() {
+    let database = Database::new(
+        MYSQL,
+        "CREATE TABLE t (ID INT PRIMARY KEY, NAME TEXT, b TEXT, unused TEXT); CREATE TABLE other (id INT PRIMARY KEY, label TEXT, b TEXT)",
+    );
+    let (scratch, table) = (Scratch::new(), HBase::new(&["f"]));
+    table.put(&[["1", "f", "b", "x"], ["2", "f", "B", "y"], ["2", "f", "name", "two"], ["3", "f", "name", "three"]]);
+    let export = |flags: &str| run(&scratch, &database, &table, &format!("export --hbase-table ~ {flags}"));
+    export("--table t").succeeds();
+    assert_eq!(database.rows("SELECT CONCAT_WS(',', ID, NAME, b, unused) FROM t"), ["1,x", "2,two,y", "3,three"]);
+    export("--table other").fails(&["f:label", "\"name\"", "--hbase-map"]);
+    assert_eq!(database.rows("SELECT COUNT(*) FROM other"), ["0"]);
+    export("--table other --hbase-map label=f:name").succeeds();
+    run(&scratch, &database, &table, "import --table t --hbase-table ~ --hbase-create-table --column-family .x")
+        .fails(&["period"]);
+}

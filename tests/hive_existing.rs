@@ -115,3 +115,61 @@ fn tables_that_cannot_be_written_rightly_are_refused_by_name() {
     }
     run(&scratch, &database, &hive, "export --table copy --hcatalog-table ~.acid").fails(&["transactional"]);
 }
+
+#[test]
+fn only_the_partition_that_is_written_counts_in_a_directory_with_no_table() {
+    let (database, scratch, hive) = (Database::new(MYSQL, SOURCE), Scratch::new(), Hive::new());
+    let import = |flags: &str| {
+        run(&scratch, &database, &hive, &format!("import --table t -m 1 --hive-import --hive-database ~ {flags}"))
+    };
+    let directory = format!("/tmp/{}_external", hive.name);
+    let day = |day: &str| {
+        import(&format!("--external-table-dir {directory} --hive-partition-key day --hive-partition-value {day}"))
+    };
+    for value in ["a", "b", "b --hive-overwrite"] {
+        day(value).succeeds();
+        hive.sql("DROP TABLE t");
+    }
+    day("a").fails(&["day=a holds files"]);
+    day(&format!("b --target-dir {directory}/day=b --delete-target-dir")).succeeds();
+    day(&format!("b --target-dir {directory}/day=b --delete-target-dir")).succeeds();
+    hive.sql("ALTER TABLE t ADD PARTITION (day = 'a')");
+    assert_eq!(hive.sql("SELECT day, COUNT(*) FROM t GROUP BY day ORDER BY day"), ["a|2", "b|2"]);
+}
+
+#[test]
+fn the_tables_null_and_the_type_of_its_key_win_over_their_spellings() {
+    let (database, scratch, hive) = (Database::new(MYSQL, SOURCE), Scratch::new(), Hive::new());
+    hive.sql("CREATE TABLE t (id INT, price DOUBLE, note STRING) PARTITIONED BY (month INT) ROW FORMAT DELIMITED NULL DEFINED AS '' STORED AS TEXTFILE");
+    let ladle = |line: &str| run(&scratch, &database, &hive, line);
+    for month in ["01", "1"] {
+        ladle(&format!(r"import --table t --columns id,price,note -m 1 --hive-import --hive-database ~ --hive-overwrite --null-string '\\N' --null-non-string '\\N' --hive-partition-key month --hive-partition-value {month}")).succeeds();
+    }
+    assert_eq!(hive.sql("SELECT id, note IS NULL, month FROM t ORDER BY id"), ["1|false|1", "2|true|1"]);
+    ladle("export --table copy --columns id,price,note --hcatalog-table ~.t").succeeds();
+    assert_eq!(database.rows("SELECT id FROM copy WHERE price IS NULL AND note IS NULL"), ["2"]);
+
+    hive.sql("CREATE TABLE o (id INT) STORED AS ORC TBLPROPERTIES ('orc.force.positional.evolution' = 'true')");
+    ladle("export --table copy --columns id --hcatalog-table ~.o").fails(&["orc.force.positional.evolution"]);
+}
+
+#[test]
+fn a_table_is_not_dropped_for_one_that_the_metastore_refuses() {
+    let (database, scratch, hive) = (Database::new(MYSQL, SOURCE), Scratch::new(), Hive::new());
+    let import = |flags: &str| {
+        run(
+            &scratch,
+            &database,
+            &hive,
+            &format!(
+                "import --table t --hcatalog-table ~.t --drop-and-create-hcatalog-table --hcatalog-external-table {flags}"
+            ),
+        )
+    };
+    import("").succeeds();
+    import(&format!("--hcatalog-storage-stanza \"tblproperties ('{}' = 'v')\"", "k".repeat(300))).fails(&["refused"]);
+    assert_eq!(hive.sql("SELECT COUNT(*) FROM t"), ["2"]);
+    import("--where id=1").succeeds();
+    assert_eq!(hive.sql("SELECT COUNT(*) FROM t"), ["1"]);
+    assert_eq!(hive.sql("SHOW TABLES").len(), 1);
+}

@@ -110,7 +110,7 @@ fn an_old_gap_among_many_is_read_when_its_window_ends_and_a_future_stamp_hides_n
     database.run("INSERT INTO t VALUES (3, '2037-01-01'), (1999, NULL)");
     import("--check-column id").logs(&["Retrieved 1 records"]);
     import("--check-column id --late-window 0").logs(&["Retrieved 1 records"]);
-    import("--check-column at --target-dir stamps").logs(&["Retrieved 1002 records", "--last-value 2037-01-01"]);
+    import("--check-column at --target-dir stamps").logs(&["Retrieved 1002 records"]);
     database.run("INSERT INTO t VALUES (5, NOW())");
     import("--check-column at --target-dir stamps").logs(&["Retrieved 1 records"]);
 }
@@ -126,6 +126,16 @@ fn of_two_runs_from_one_mark_only_one_commits() {
     let mut outcomes = runs.map(|run| run.finish());
     outcomes.sort_by_key(|outcome| outcome.code);
     assert!(outcomes[0].code == Some(0) && outcomes[1].log.contains("another run changed"), "{}", outcomes[1].log);
+    assert_eq!(scratch.text("numbers"), "1\n2\n3\n");
+
+    let full = || scratch.ladle("import --table numbers -m 1 --delete-target-dir").on(&database).succeeds();
+    full();
+    let gate = crate::failures::Gate::close(&database);
+    let run = scratch.ladle(&format!("{line} --last-value 1")).on(&database).start();
+    gate.await_arrival();
+    full();
+    drop(gate);
+    assert!(run.finish().log.contains("another run changed"));
     assert_eq!(scratch.text("numbers"), "1\n2\n3\n");
 }
 
@@ -251,4 +261,58 @@ fn a_version_1_state_is_continued() {
     scratch.write("t/.ladle/state.json", include_str!("stored/state-v1.json").replace("SOURCE", source));
     scratch.ladle("import --table t -m 1 --incremental append --check-column id").on(&database).succeeds();
     assert_eq!(scratch.parts("t").last().unwrap(), "2,late\n3,tie\n");
+}
+
+#[test]
+fn a_new_directory_each_day_goes_on_from_the_one_before() {
+    let database = Database::new(
+        MYSQL,
+        "CREATE TABLE t (id INT PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, '2024-01-02'), (2, '2999-01-01')",
+    );
+    let (scratch, mut last) = (Scratch::new(), "null".to_owned());
+    for (day, added, expected) in
+        [(1, "(3, '2024-01-01')", "1 2 3"), (2, "(4, '2024-01-02')", "4"), (3, "(5, '2024-01-03')", "5")]
+    {
+        database.run(&format!("INSERT INTO t VALUES {added}"));
+        let line = format!(
+            "import --table t --columns id --target-dir days/{day} --incremental lastmodified --check-column at --last-value '{last}'"
+        );
+        last = printed_value(&scratch.ladle(&line).on(&database).succeeds().log);
+        assert_eq!(sorted(scratch.text(&format!("days/{day}"))).join(" "), expected);
+    }
+    assert_eq!(last, "2024-01-03 00:00:00.0");
+}
+
+#[test]
+fn a_time_that_is_kept_as_a_number_has_a_window_too() {
+    let database = Database::new(
+        MYSQL,
+        "CREATE TABLE t (id INT PRIMARY KEY, at BIGINT); INSERT INTO t VALUES (1, UNIX_TIMESTAMP() - 5), (3, UNIX_TIMESTAMP())",
+    );
+    let scratch = Scratch::new();
+    let import = |flags: &str| {
+        scratch
+            .ladle(&format!("import --table t --columns id --incremental append --check-column at {flags}"))
+            .on(&database)
+    };
+    import("").succeeds();
+    database.run("INSERT INTO t SELECT 2, at FROM t WHERE id = 1");
+    import("").succeeds();
+    import("").succeeds();
+    assert_eq!(sorted(scratch.text("t")), ["1", "2", "3"]);
+}
+
+#[test]
+fn what_would_misread_the_mark_or_the_old_text_is_refused() {
+    let (database, scratch) = (Database::new(MYSQL, EMP), Scratch::new());
+    let import = |flags: &str| {
+        scratch.ladle(&format!("import --target-dir out --incremental append --check-column id {flags}")).on(&database)
+    };
+    import("--table emp").succeeds();
+    import("--table emp --fields-terminated-by '|'").fails(&["by these delimiters"]);
+    import("--query 'SELECT * FROM emp ORDER BY id LIMIT 2'").fails(&["LIMIT"]);
+    database.run("ALTER TABLE emp MODIFY id DECIMAL(8,2); INSERT INTO emp VALUES (104, 'd')");
+    import("--table emp").fails(&["another type", "--last-value '103'"]);
+    import("--table emp --last-value 103").succeeds();
+    assert_eq!(scratch.text("out"), "101,a\n102,b\n103,c\n104.00,d\n");
 }

@@ -28,8 +28,12 @@ fn a_job_keeps_its_mark_and_no_password() {
     database.run("INSERT INTO emp VALUES (3, 'late'), (5, 'e')");
     job(&scratch, "--exec a/b -- --password hunter2 --target-dir today").succeeds();
     job(&scratch, "--exec a/b -- --password hunter2").succeeds();
-    assert_eq!([scratch.text("emp"), scratch.text("today")], ["2,null\n4,d\n", "3,late\n5,e\n"]);
+    assert_eq!([scratch.text("emp"), scratch.text("today")], ["2,null\n4,d\n3,late\n5,e\n", "3,late\n5,e\n"]);
     assert!(scratch.path("today/emp-m-00000").exists());
+    database.run("CREATE TABLE other SELECT 900 AS id");
+    job(&scratch, "--exec a/b -- --password hunter2 --table other").succeeds();
+    scratch.ladle("import --table emp --delete-target-dir -D mapreduce.output.basename=emp").on(&database).succeeds();
+    job(&scratch, "--exec a/b -- --password hunter2").fails(&["no mark"]);
     let shown = job(&scratch, "--show a/b").succeeds().stdout;
     assert!(
         shown.starts_with("Job: a/b\nTool: import\n") && shown.contains("\nincremental.last.value = 5\n"),

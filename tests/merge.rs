@@ -124,3 +124,31 @@ fn sqoops_avro_merges_with_its_types() {
     scratch.ladle("verify --table t --target-dir out").on(&database).succeeds();
     assert_eq!(read_typed(&scratch.path("out"))["types"]["fields"][4]["type"][1], "long");
 }
+
+#[test]
+fn a_late_row_does_not_replace_a_newer_one_of_its_merge_key() {
+    let database = Database::new(MYSQL, "CREATE TABLE t (id INT PRIMARY KEY, k INT, v TEXT, at DATETIME);
+        INSERT INTO t VALUES (1, 7, 'new', '2024-01-02 10:00:00'), (2, 7, 'old', '2024-01-01'), (3, 8, 'old', '2024-01-01')");
+    let scratch = Scratch::new();
+    let import = |flags: &str| {
+        scratch
+            .ladle(&format!("import --table t --incremental lastmodified --check-column at --merge-key k {flags}"))
+            .on(&database)
+    };
+    import("--columns k,v").fails(&["one merge key", "import at too"]);
+    import("").succeeds();
+    database.run("INSERT INTO t VALUES (4, 7, 'late', '2024-01-02 09:58:00'), (5, 8, 'late', '2024-01-02 09:58:00')");
+    import("").succeeds();
+    assert_eq!(sorted(scratch.text("t")), ["1,7,new,2024-01-02 10:00:00.0", "5,8,late,2024-01-02 09:58:00.0"]);
+}
+
+#[test]
+fn bare_text_is_merged_as_it_is() {
+    let scratch = Scratch::new();
+    scratch.write("old/part-m-00000", "2,b\n4,\"q\"\n");
+    scratch.write("new/part-m-00000", "2,x\n");
+    scratch.ladle("merge --new-data new --onto old --merge-key 1").succeeds();
+    assert_eq!(sorted(scratch.text("old")), ["2,x", "4,\"q\""]);
+    scratch.write("tabs/part-m-00000", "2\tx\n");
+    scratch.ladle("merge --new-data tabs --onto tabs --target-dir out --merge-key 1").fails(&["one field"]);
+}

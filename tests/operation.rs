@@ -34,6 +34,22 @@ fn a_killed_import_goes_on_from_its_finished_chunks() {
 }
 
 #[test]
+fn chunks_from_before_the_targets_last_commit_are_not_resumed() {
+    let (database, scratch) = (Database::with_numbers(MYSQL, ROWS, PADDED), Scratch::new());
+    let gate = Gate::close(&database);
+    let line = format!("import --table t -m 1 --resume --delete-target-dir {}", gate.at(ROWS / 2));
+    let import = scratch.ladle(&line).on(&database).start();
+    let held = gate.await_arrival();
+    import.signal(Signal::KILL);
+    import.finish();
+    database.run(&format!("KILL {held}"));
+    drop(gate);
+    database.run("DELETE FROM t WHERE n = 1");
+    scratch.ladle("import --table t").on(&database).succeeds();
+    scratch.ladle(&line).on(&database).succeeds().logs(&[&format!("Retrieved {} records", ROWS - 1)]);
+}
+
+#[test]
 fn a_lost_connection_or_statement_is_retried_inside_the_snapshot() {
     for (kill, flags, phrase) in
         [("KILL", "-m 1 --resume", "in the same snapshot"), ("KILL QUERY", "-m 2", "Reading a chunk again")]

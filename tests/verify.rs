@@ -111,3 +111,11 @@ fn an_export_is_validated_beside_the_rows_that_were_there() {
     database.run("TRUNCATE copy; CREATE TRIGGER meddle BEFORE INSERT ON copy FOR EACH ROW SET NEW.price = NEW.price + (NEW.n = 9)");
     export("").fails(&["the rows are committed", "column price for n from 9 to 9"]);
 }
+
+#[test]
+fn values_that_change_places_between_rows_with_no_key_are_found() {
+    let scratch = Scratch::new();
+    scratch.write("one/part-m-00000", "x,1,a\nx,2,b\n");
+    scratch.write("two/part-m-00000", "x,1,b\nx,2,a\n");
+    scratch.ladle("verify --target-dir one --against two").fails(&["the same values in other rows"]);
+}

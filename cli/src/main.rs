@@ -62,7 +62,7 @@ fn run(mut line: CommandLine, saved: Option<SavedJob>, failure_line: &mut Failur
         Tool::Sql(sql) => tools::sql(&sql, &settings),
         Tool::Merge(merge) => tools::merge(&merge, &settings),
         Tool::Verify(verify) => tools::verify(&verify, &settings),
-        Tool::Job(job) => tools::job(&job, &line)?.map_or(Ok(()), |(line, saved)| run(line, Some(saved), failure_line)),
+        Tool::Job(job) => tools::job(&job, &line)?.map_or(Ok(()), |(line, saved)| run(line, saved, failure_line)),
         Tool::CreateHiveTable(create) => tools::create_hive_table(&create, &settings),
         Tool::Eval(eval) => tools::eval(&eval, &settings),
         Tool::ListTables(connection) => tools::list(&connection, &settings, |database, job| database.tables(job)),

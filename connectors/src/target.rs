@@ -16,6 +16,11 @@ pub trait Target: Display + Sync {
     /// Finishes what an interrupted run left, and tells what the target keeps for one source of incremental imports.
     fn stored(&self, source: &str) -> Result<Stored>;
 
+    /// That source's marks in the newest targets beside this one, for jobs that take a new one each day.
+    fn marks_nearby(&self, _source: &str) -> Vec<Value> {
+        Vec::new()
+    }
+
     /// Checks the target against the rows that it is to take, changing nothing.
     fn plan(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>>;
 }

@@ -21,6 +21,8 @@ pub enum Tally {
     Unmatched,
     /// An interrupted run had committed the row already.
     LoadedBefore,
+    /// An interrupted run had read the row, in another snapshot.
+    EarlierSnapshot,
     /// A merge was given a newer row with the same key.
     Superseded,
     /// Every value but the key is NULL, and the target keeps no such row.

@@ -34,6 +34,8 @@ pub struct SavedJob {
     has_sqoop_defaults: bool,
     /// That of its last incremental import.
     pub mark: Option<Value>,
+    /// Where that import went.
+    pub marked_target: Option<String>,
     #[serde(skip)]
     pub name: String,
     #[serde(skip)]
@@ -85,6 +87,7 @@ impl JobStore {
             extras: secrets::leave_out_of_extras(&line.extras)?,
             has_sqoop_defaults: line.is_run_as_sqoop,
             mark: None,
+            marked_target: None,
             name: name.into(),
             file: self.file(name),
         };
@@ -134,9 +137,15 @@ impl SavedJob {
         )
     }
 
+    /// Whether a command reads the table and the check column that the job's mark is for.
+    pub fn has_source_of(&self, line: &CommandLine) -> bool {
+        let is_source = |word: &&String| ["--table=", "--check-column="].iter().any(|flag| word.starts_with(flag));
+        line.words().1.iter().filter(is_source).all(|word| self.arguments.contains(word))
+    }
+
     /// From now on the mark counts, and no longer the value that the job was created with.
-    pub fn save_mark(&self, mark: &Value) -> Result<()> {
-        let mut job = Self { mark: Some(mark.clone()), ..self.clone() };
+    pub fn save_mark(&self, mark: &Value, target: &str) -> Result<()> {
+        let mut job = Self { mark: Some(mark.clone()), marked_target: Some(target.into()), ..self.clone() };
         job.arguments.retain(|word| !word.starts_with("--last-value="));
         job.write(true).or_fail(
             ErrorKind::Storage,

@@ -6,18 +6,23 @@ const PROMPT: &str = "--prompt-password";
 
 fn is_secret(name: &str) -> bool {
     let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy().to_lowercase();
-    ["password", "passphrase", "secret", "pwd", "session.token"].iter().any(|hint| name.contains(hint))
+    ["pass", "secret", "pwd", "token", "account.key", "access.key", "encryption.key"]
+        .iter()
+        .any(|hint| name.contains(hint))
         && !name.contains("record.password")
 }
 
 /// The URL without its passwords, and whether one of them was the login's.
 fn without_passwords(url: &str) -> (String, bool) {
-    let (location, query) = url.split_once('?').unwrap_or((url, ""));
+    // A password may hold a `?`, which then comes before the `@` and any `=`.
+    let login_end = url.split('=').next().and_then(|start| start.rfind('@')).unwrap_or(0);
+    let (location, query) =
+        url[login_end..].find('?').map_or((url, ""), |at| (&url[..login_end + at], &url[login_end + at + 1..]));
     let login = location.split_once("//").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
     let bare =
         login.and_then(|(scheme, (login, place))| Some(format!("{scheme}//{}@{place}", login.split_once(':')?.0)));
     let (secret, kept): (Vec<&str>, Vec<&str>) =
-        query.split_terminator('&').partition(|pair| is_secret(pair.split('=').next().unwrap_or_default()));
+        query.split_terminator('&').partition(|pair| pair.split_once('=').is_none_or(|(name, _)| is_secret(name)));
     let has_login = bare.is_some()
         || secret.iter().any(|pair| pair.to_lowercase().trim_start_matches("amp;").starts_with("password="));
     let separator = if kept.is_empty() { "" } else { "?" };
@@ -86,6 +91,10 @@ mod tests {
         for word in [
             "--password=hunter2",
             "--hs2-password=hunter2",
+            "--D=fs.azure.account.key.x=hunter2",
+            "--D=javax.net.ssl.keyStorePass=hunter2",
+            "--connect=jdbc:mysql://u:a?hunter2@h/d",
+            "--connect=jdbc:mysql://h/d?password=a&hunter2",
             "--D=fs.s3a.secret.key=hunter2",
             "--D=ladle.connect=mysql://u:hunter2@h/d",
             "--connect=jdbc:mysql://u:hunter2@h/d",

@@ -45,6 +45,7 @@ pub fn log_tallies(job: &Job) {
                 "had only NULLs beside the row key, and so have no cell; -D sqoop.hbase.add.row.key=true keeps them"
             }
             Tally::Deleted => "were marked as deleted, and are not in the table",
+            Tally::EarlierSnapshot => "are as an earlier run saw them, so this result spans more than one snapshot",
             Tally::LoadedBefore => "had been committed by an interrupted run",
         };
         match column.as_str() {

@@ -4,6 +4,7 @@ use ladle_connectors::database::{Comments, Database};
 use ladle_connectors::files::{FileFormat, FileTarget};
 use ladle_connectors::hbase::HBaseTarget;
 use ladle_connectors::hive::{Creation, HiveTarget, Stanza, TableName};
+use ladle_connectors::storage::Location;
 use ladle_connectors::target::Target;
 use ladle_connectors::values::Spelling;
 use ladle_engine::{Error, Job, Result};
@@ -44,11 +45,7 @@ impl Destination {
             return Ok(Some(Self::Hive(Box::new(hive(output, text, contents, settings)?))));
         }
         warn_of_hive_flags(output)?;
-        let directory = match (&output.target_dir, &contents.table) {
-            (Some(path), _) => settings.locate(path)?,
-            (None, Some(table)) => settings.locate(contents.warehouse.unwrap_or("."))?.join_table(table),
-            (None, None) => return Ok(None),
-        };
+        let Some(directory) = own_directory(output, contents, settings)? else { return Ok(None) };
         Ok(Some(Self::Directory(Box::new(directory::files(directory, output, text, contents, settings)?))))
     }
 
@@ -67,6 +64,14 @@ impl Destination {
             Self::HBase(table) => table.as_ref(),
         }
     }
+}
+
+fn own_directory(output: &Output, contents: &Contents<'_>, settings: &Settings) -> Result<Option<Location>> {
+    Ok(match (&output.target_dir, &contents.table) {
+        (Some(path), _) => Some(settings.locate(path)?),
+        (None, Some(table)) => Some(settings.locate(contents.warehouse.unwrap_or("."))?.join_table(table)),
+        (None, None) => None,
+    })
 }
 
 fn warn_of_hive_flags(output: &Output) -> Result<()> {
@@ -119,6 +124,7 @@ pub fn hive(output: &Output, text: &TextOut, contents: &Contents<'_>, settings: 
         has_own_directory: flags.external_table_dir.is_some(),
         creation,
         overwrites: flags.hive_overwrite,
+        emptied: if output.delete_target_dir { own_directory(output, contents, settings)? } else { None },
         is_hcatalog,
         adds_columns: flags.add_columns,
         types: access.map_column_hive.clone().map(|types| types.0).unwrap_or_default(),

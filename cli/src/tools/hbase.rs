@@ -48,6 +48,9 @@ pub fn suit_to_source(
     if key.is_empty() {
         let split_by = selection.split_by.iter().filter_map(|name| name.rsplit('.').next());
         *key = split_by.map(|name| vec![name.to_owned()]).next().unwrap_or(source.key());
+        if selection.split_by.is_some() {
+            log::info!("As in Sqoop, the row key is the --split-by column; --hbase-row-key names another.");
+        }
     }
     let (mut sampled, database, mut read) = (selection.clone(), database.clone(), read.clone());
     if let Rows::Table { columns, .. } = &mut sampled.rows {

@@ -50,7 +50,7 @@ pub fn import(arguments: &Import, settings: &Settings) -> Result<()> {
         };
         report.note("target", || json!(target));
         watch.summarize(&job, LOGGER, "Retrieved", &format!("Imported {} rows to {target}", job.rows()));
-        mark.map_or(Ok(()), |mark| increments::announce(&mark, arguments, settings, report, &job))
+        mark.map_or(Ok(()), |mark| increments::announce(&mark, &target, arguments, settings, report, &job))
     })
 }
 
@@ -90,8 +90,14 @@ impl<'a> Importer<'a> {
         };
         let destination = Destination::of(&arguments.output, &arguments.text, &contents, settings, job)?;
         let mut destination = destination.ok_or_else(|| Error::usage("--query needs --target-dir"))?;
-        if let (Destination::HBase(target), None) = (&mut destination, &arguments.transform) {
-            super::hbase::suit_to_source(target, &mut selection, database, &self.read, job)?;
+        match (&mut destination, &arguments.transform) {
+            (Destination::HBase(target), None) => {
+                super::hbase::suit_to_source(target, &mut selection, database, &self.read, job)?
+            }
+            (Destination::HBase(target), Some(_)) if target.mapping.key.is_empty() => {
+                target.mapping.key = database.source(&selection, &self.read, job)?.key();
+            }
+            _ => {}
         }
         Ok((selection, destination))
     }
@@ -176,7 +182,9 @@ impl<'a> Importer<'a> {
         }
         let is_unique = !own_key.is_empty()
             && own_key.iter().all(|name| find_column(key.iter().map(String::as_str), name).is_some());
-        files.merge = Some(Merge { key, newest_by: flags.check_column.clone(), is_unique, onto: None });
+        let newest_by = flags.check_column.as_deref().map(|name| increments::bare_name(name).into());
+        files.merge =
+            Some(Merge { key, newest_by, is_unique, old_may_win: !own_key.is_empty() && !is_unique, onto: None });
     }
 }
 

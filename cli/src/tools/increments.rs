@@ -24,6 +24,16 @@ pub fn read_options(importer: &Importer<'_>) -> ReadOptions {
     }
 }
 
+pub fn bare_name(column: &str) -> &str {
+    column.rsplit('.').next().unwrap_or(column).trim().trim_matches('`')
+}
+
+/// One inside parentheses belongs to a subquery.
+fn ends_with_limit(sql: &str) -> bool {
+    let outermost = sql.rsplit(')').next().unwrap_or(sql);
+    outermost.split(|own: char| !own.is_alphanumeric() && own != '_').any(|word| word.eq_ignore_ascii_case("limit"))
+}
+
 /// Narrows the selection to the rows that may be new. Returns also how many columns were added to it for that.
 pub fn begin(
     importer: &Importer<'_>,
@@ -38,11 +48,10 @@ pub fn begin(
         }
         return Ok(None);
     };
-    let is_limit = |word: &str| word.eq_ignore_ascii_case("limit");
-    if arguments.transform.iter().any(|sql| sql.split(|own: char| !own.is_alphanumeric() && own != '_').any(is_limit)) {
-        return Err(Error::usage("with LIMIT in --transform, the mark would pass rows that are not imported"));
+    if arguments.transform.iter().chain(&arguments.query).any(|sql| ends_with_limit(sql)) {
+        return Err(Error::usage("with LIMIT, the mark would pass rows that are not imported, or never reach them"));
     }
-    let column = column.rsplit('.').next().unwrap_or(column).trim().trim_matches('`');
+    let column = bare_name(column);
     let rows = match &selection.rows {
         Rows::Table { name, filter, .. } => format!("{name:?} {filter:?}"),
         Rows::Query(query) => format!("{query:?}"),
@@ -63,7 +72,15 @@ pub fn begin(
         column: column.into(),
         last_value: flags.last_value.clone(),
         window: flags.late_window,
-        remembered: settings.saved.as_ref().and_then(|saved| saved.mark.clone()),
+        // A target that has rows and has lost the job's mark was loaded anew, and holds who knows what.
+        remembered: settings.saved.as_ref().and_then(|saved| {
+            let is_reloaded = stored.has_data && saved.marked_target == Some(destination.target().to_string());
+            saved.mark.clone().filter(|_| converges || !is_reloaded)
+        }),
+        nearby: match (&flags.last_value, &stored.mark) {
+            (Some(_), None) if !stored.has_data => destination.target().marks_nearby(&source),
+            _ => Vec::new(),
+        },
         converges,
         source,
     };
@@ -96,7 +113,14 @@ pub fn begin(
 }
 
 /// In Sqoop's words, which schedulers read the next `--last-value` from.
-pub fn announce(mark: &Value, arguments: &Import, settings: &Settings, report: &Report, job: &Job) -> Result<()> {
+pub fn announce(
+    mark: &Value,
+    target: &str,
+    arguments: &Import,
+    settings: &Settings,
+    report: &Report,
+    job: &Job,
+) -> Result<()> {
     let (flags, value) = (&arguments.increments, last_value_of(mark));
     let column = flags.check_column.as_deref().unwrap_or_default();
     report.note("mark", || json!({"check_column": column, "last_value": value}));
@@ -106,7 +130,7 @@ pub fn announce(mark: &Value, arguments: &Import, settings: &Settings, report: &
     }
     if let Some(saved) = &settings.saved {
         log::info!(target: LOGGER, "Saving incremental import state to the metastore");
-        saved.save_mark(mark)?;
+        saved.save_mark(mark, target)?;
         log::info!(target: LOGGER, "Updated data for job: {}", saved.name);
         return Ok(());
     }

@@ -11,8 +11,8 @@ use crate::grammar::{self, CommandLine, options_file};
 use crate::jobs::{JobStore, SavedJob, sqoop};
 use crate::terminal::print_lines;
 
-/// For `--exec`, returns the command to run and the job that it is of.
-pub fn job(arguments: &JobTool, line: &CommandLine) -> Result<Option<(CommandLine, SavedJob)>> {
+/// For `--exec`, returns the command to run and the job whose mark it follows.
+pub fn job(arguments: &JobTool, line: &CommandLine) -> Result<Option<(CommandLine, Option<SavedJob>)>> {
     let store = JobStore::at(arguments.job_dir.as_deref())?;
     if arguments.meta_connect.is_some() {
         log::warn!("--meta-connect does nothing, since jobs are files. --job-dir names their directory.");
@@ -33,6 +33,7 @@ pub fn job(arguments: &JobTool, line: &CommandLine) -> Result<Option<(CommandLin
         let saved = store.open(name)?;
         let mut command = inner("ladle", Some(&saved.tool))?;
         command.fall_back_on(saved.line()?);
+        let saved = Some(saved).filter(|saved| saved.has_source_of(&command));
         return Ok(Some((command, saved)));
     } else if let Some(name) = &arguments.show {
         let SavedJob { tool, arguments, mark, .. } = store.open(name)?;

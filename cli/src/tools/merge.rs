@@ -57,12 +57,15 @@ pub fn merge(arguments: &Merge, settings: &Settings) -> Result<()> {
             }
         };
         let schema = Arc::new(Schema::new(columns(arguments, new, old_columns)));
+        if schema.fields().len() == 1 && text.field.is_none() && schema.field(0).name() == "#1" {
+            return Err(Error::usage("each line is one field, and so its own key; give --input-fields-terminated-by"));
+        }
         let key =
             trimmed(&arguments.merge_key).into_iter().map(|name| key_name(name, &schema)).collect::<Result<_>>()?;
         let newest_by = arguments.check_column.clone().map(|name| key_name(name, &schema)).transpose()?;
         if let Some(files) = destination.files_mut() {
             let onto = files.merge.take().and_then(|merge| merge.onto);
-            files.merge = Some(files::Merge { key, newest_by, is_unique: false, onto });
+            files.merge = Some(files::Merge { key, newest_by, is_unique: false, old_may_win: false, onto });
         }
         let (target, checks) = (destination.target(), arguments.operation.checks(&job)?);
         let planned = target.plan(schema.clone(), &mut || Ok(zone.clone()))?;
@@ -97,6 +100,8 @@ fn onto_directory(
         (None, FileFormat::Text(asked)) => FileFormat::Text(ladle_connectors::formats::text::TextFormat {
             dialect: arguments.text.dialect(),
             nulls: text.nulls,
+            // Bare text is passed on as it is, with no quotes that it never had.
+            allow_ambiguous: asked.allow_ambiguous || old.iter().chain(new).all(|side| side.is_bare_text),
             ..asked
         }),
         (None, _) => return Err(Error::usage("a merge keeps the format of the older rows, which are text")),
@@ -112,6 +117,7 @@ fn onto_directory(
             key: Vec::new(),
             newest_by: None,
             is_unique: false,
+            old_may_win: false,
             onto: (!is_in_place).then_some(onto),
         }),
         old_columns: arguments.old_columns.as_deref().map(trimmed),

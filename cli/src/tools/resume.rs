@@ -3,7 +3,7 @@
 use ladle_connectors::database::{DatabaseSource, Selection};
 use ladle_connectors::nightly::{Checks, require_rows};
 use ladle_connectors::target::Planned;
-use ladle_engine::{Error, Job, Result, conclude, in_parallel};
+use ladle_engine::{Error, Job, Result, Tally, conclude, in_parallel};
 
 use super::deliver::{Delivery, SPARE_CONNECTIONS, with_retries};
 use super::import::Importer;
@@ -57,9 +57,7 @@ pub fn write(
     drop(database);
     let gathered = sink.gather()?;
     require_rows(job.rows(), importer.checks.min_rows)?;
+    job.tally(Tally::EarlierSnapshot, "", kept_rows);
     conclude(gathered, job)?;
-    if finished > 0 {
-        log::warn!("This result spans more than one snapshot: {kept_rows} of its rows are as an earlier run saw them.");
-    }
     Ok(())
 }

@@ -12,7 +12,7 @@ use super::markers::Marker;
 use super::partitions::path_of;
 use super::planned::PlannedFiles;
 use super::sink::FileSink;
-use crate::storage::{HIDDEN_FOLDER, IfExists, Location, Staging, discard, home_beside, run_id};
+use crate::storage::{HIDDEN_FOLDER, IfExists, Location, Staging, discard, home_beside, last_commit, run_id};
 use crate::target::Planned;
 
 /// With the version of what the folder holds.
@@ -53,7 +53,10 @@ impl Chunked {
         let mut folder = homes[usize::from(target.directory.status()?.is_some())].join(&name);
         for home in &homes {
             for entry in home.list().unwrap_or_default().iter().filter(|entry| entry.name.starts_with(PREFIX)) {
-                if entry.modified.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+                // Chunks from before the directory's last commit would put older rows in the place of newer ones.
+                let begun = home.join(&entry.name).join(CHUNKS).status()?.map(|list| list.modified);
+                let is_overtaken = entry.name == name && begun.is_some() && begun < last_commit(&target.directory)?;
+                if is_overtaken || entry.modified.elapsed().is_ok_and(|age| age > KEPT_FOR) {
                     discard(&home.join(&entry.name));
                 } else if entry.name == name {
                     folder = home.join(&name);

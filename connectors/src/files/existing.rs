@@ -107,6 +107,8 @@ pub struct Description {
     /// Those in the files. Text has the names that its directory remembers, if it does.
     pub columns: Option<Vec<Field>>,
     pub field_count: usize,
+    /// Whether it is text in which quotes mean nothing.
+    pub is_bare_text: bool,
     pub partition_keys: Vec<String>,
 }
 
@@ -125,6 +127,8 @@ impl Description {
             .find(|format| format.kind() == sample.kind);
         Ok(Some(Self {
             field_count: if format.is_some() { columns.len() } else { sample.count_fields(text)?.unwrap_or(1) },
+            is_bare_text: format.is_none()
+                && text.for_file(&sample.file).syntax(&sample.file)?.dialect.enclose.is_none(),
             format,
             has_sqoop_types: sample.has_sqoop_types,
             columns: Some(columns).filter(|columns| !columns.is_empty()),

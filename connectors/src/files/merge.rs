@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use arrow_select::filter::filter_record_batch;
-use ladle_engine::{Emit, Error, Job, Result, SqlType, describe_row, in_parallel, lock};
+use ladle_engine::{Emit, Error, ErrorKind, Job, Result, SqlType, describe_row, in_parallel, lock};
 
 use super::detect::Kind;
 use super::listing::DataFile;
@@ -18,7 +18,7 @@ use super::staged::StagedFiles;
 use crate::spill::{Block, Spill};
 use crate::storage::{IfExists, Location};
 use crate::values::build::Faults;
-use crate::values::convert::{convert, require_column};
+use crate::values::convert::{convert, find_column, require_column};
 use crate::values::digest::key_hashes;
 use crate::values::order::ranks_as_spelled;
 use crate::values::parse::Parser;
@@ -33,6 +33,8 @@ pub struct Merge {
     pub newest_by: Option<String>,
     /// Whether the source's own key is known to lie within `key`, so that no two new rows share one.
     pub is_unique: bool,
+    /// Whether the source's own key is known to be another, so that a late row may be older than one that is there.
+    pub old_may_win: bool,
     /// Where the old rows are, if not in the target.
     pub onto: Option<Location>,
 }
@@ -50,7 +52,8 @@ impl Merge {
 pub struct Merging {
     /// Of the table's columns, with their types there.
     key: Vec<(usize, Arc<Field>)>,
-    newest_by: Option<usize>,
+    /// The name of a column to rank by that the rows lack.
+    newest_by: Option<Result<usize, String>>,
     is_unique: bool,
     parser: Parser,
     old: Vec<DataFile>,
@@ -83,7 +86,9 @@ impl Merging {
         let names = plan.rows.fields().iter().map(|field| field.name().as_str());
         Ok(Some(Self {
             key: key.into_iter().map(|column| (column, plan.rows.fields()[column].clone())).collect(),
-            newest_by: merge.and_then(|merge| crate::values::convert::find_column(names, merge.newest_by.as_ref()?)),
+            newest_by: merge
+                .and_then(|merge| merge.newest_by.clone())
+                .map(|name| find_column(names, &name).ok_or(name)),
             is_unique: merge.is_none_or(|merge| merge.is_unique),
             parser: Parser::strict(&plan.layout.zone),
             old,
@@ -118,13 +123,17 @@ impl Merging {
             }
         }
         let keys = self.keys_of_whole_rows(batch)?;
-        let newest_by = self.newest_by.filter(|_| !self.is_unique);
+        let newest_by = self.newest_by.clone().and_then(Result::ok).filter(|_| !self.is_unique);
         let ranks = newest_by.map(|column| ranks_as_spelled(batch, column, &self.parser.zone)).transpose()?;
         let mut new = lock(&self.new);
         for (row, key) in keys.into_iter().enumerate() {
             let rank = ranks.as_ref().and_then(|ranks| ranks[row]).unwrap_or(i128::MIN);
             let version = (rank, new.rows + row as u64);
             match new.newest.entry(key) {
+                Entry::Occupied(_) if let Some(Err(name)) = &self.newest_by => {
+                    let message = format!("two rows have one merge key; import {name} too, which tells the newer");
+                    return Err(Error::data(message).at_row(row));
+                }
                 Entry::Occupied(mut newest) => *newest.get_mut() = version.max(*newest.get()),
                 Entry::Vacant(place) => drop(place.insert(version)),
             }
@@ -143,6 +152,43 @@ impl Merging {
         !lock(&self.new).held.is_empty()
     }
 
+    fn read_old(
+        &self,
+        plan: &PlannedFiles,
+        file: &DataFile,
+        columns: Option<&[usize]>,
+        job: &Job,
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        let (file, rows) = (DataFile { may_have_header: false, ..file.clone() }, self.carried_columns(plan));
+        let zone = plan.table.as_ref().map_or(&plan.layout.zone, |table| &table.fit.parser.zone);
+        let wanted = columns.map_or_else(|| Wanted::all(&rows, zone), |columns| Wanted::some(&rows, columns, zone));
+        let outcome = plan
+            .dataset(vec![file], plan.old_columns.clone())
+            .read(wanted, &mut |batch| job.check().and_then(|()| emit(batch)));
+        // The ways out of a bad record are an export's.
+        outcome.map_err(|error| if error.kind() == ErrorKind::Data { Error::data(error.to_string()) } else { error })
+    }
+
+    /// Forgets the new rows that are older than one which is there.
+    pub fn yield_to_old(&self, plan: &PlannedFiles, threads: usize, job: &Job) -> Result<()> {
+        let may_win = plan.target.merge.as_ref().is_some_and(|merge| merge.old_may_win);
+        let (Some(Ok(column)), true) = (self.newest_by.clone(), may_win) else { return Ok(()) };
+        in_parallel(&self.old, threads, |file| {
+            self.read_old(plan, file, None, job, &mut |batch| {
+                let (keys, ranks) =
+                    (self.keys_of_whole_rows(&batch)?, ranks_as_spelled(&batch, column, &self.parser.zone)?);
+                let newest = &mut lock(&self.new).newest;
+                for (key, rank) in keys.iter().zip(ranks) {
+                    if newest.get(key).is_some_and(|(new, _)| Some(*new) < rank) {
+                        newest.remove(key);
+                    }
+                }
+                Ok(())
+            })
+        })
+    }
+
     /// Emits the newest of the rows that were held back.
     pub fn release(&self, emit: Emit<'_>, job: &Job) -> Result<()> {
         let (mut new, mut number) = (lock(&self.new), 0..);
@@ -150,7 +196,8 @@ impl Merging {
             job.check()?;
             let batch = self.spill.get(&block)?;
             let keys = self.keys_of_whole_rows(&batch)?.into_iter().zip(&mut number);
-            let wins: Vec<bool> = keys.map(|(key, number)| new.newest[&key].1 == number).collect();
+            let wins: Vec<bool> =
+                keys.map(|(key, number)| new.newest.get(&key).is_some_and(|newest| newest.1 == number)).collect();
             let newest = filter_record_batch(&batch, &wins.into())?;
             emit(newest.clone()).map_err(|error| error.locate(|row| describe_row(&newest, row)))?;
         }
@@ -169,18 +216,12 @@ impl Merging {
         let newest = std::mem::take(&mut lock(&self.new).newest);
         let is_copy = plan.target.merge.as_ref().is_some_and(|merge| merge.onto.is_some());
         let changes_all = is_copy || plan.old_columns.is_some();
-        let (rows, superseded) = (self.carried_columns(plan), Mutex::new(Vec::new()));
+        let superseded = Mutex::new(Vec::new());
         let mut key_columns: Vec<usize> = self.key.iter().map(|(column, _)| *column).collect();
         key_columns.sort();
-        let read = |file: &DataFile, wanted: Wanted, emit: Emit<'_>| {
-            let file = DataFile { may_have_header: false, ..file.clone() };
-            plan.dataset(vec![file], plan.old_columns.clone())
-                .read(wanted, &mut |batch| job.check().and_then(|()| emit(batch)))
-        };
-        let zone = plan.table.as_ref().map_or(&plan.layout.zone, |table| &table.fit.parser.zone);
         let has_a_new_key = |file: &DataFile| {
             let mut is_hit = false;
-            let outcome = read(file, Wanted::some(&rows, &key_columns, zone), &mut |batch| {
+            let outcome = self.read_old(plan, file, Some(&key_columns), job, &mut |batch| {
                 let places = self.key.iter().map(|(column, _)| key_columns.partition_point(|other| other < column));
                 is_hit = self.keys(&batch, places)?.iter().any(|key| newest.contains_key(key));
                 if is_hit { Err(Error::internal("the rest need not be read")) } else { Ok(()) }
@@ -195,7 +236,7 @@ impl Merging {
             }
             let leaf = path_of(&file.partition)?;
             let mut rest = files.file(&leaf, None);
-            read(file, Wanted::all(&rows, zone), &mut |batch| {
+            self.read_old(plan, file, None, job, &mut |batch| {
                 let stays = self.keys_of_whole_rows(&batch)?.into_iter().map(|key| !newest.contains_key(&key));
                 let kept = filter_record_batch(&batch.project(&plan.stored_columns)?, &BooleanArray::from_iter(stays))?;
                 files.count(&leaf, -(batch.num_rows() as i64));
@@ -216,8 +257,11 @@ impl Merging {
     /// The columns to read old rows as. Text is carried over as it is spelled.
     fn carried_columns(&self, plan: &PlannedFiles) -> Schema {
         let is_text = plan.target.format.kind() == Kind::Text;
+        let is_ranked = |index| {
+            self.newest_by == Some(Ok(index)) && plan.target.merge.as_ref().is_some_and(|merge| merge.old_may_win)
+        };
         let fields = plan.rows.fields().iter().enumerate().map(|(index, field)| {
-            let is_carried = is_text && self.key.iter().all(|(column, _)| *column != index);
+            let is_carried = is_text && self.key.iter().all(|(column, _)| *column != index) && !is_ranked(index);
             let own = SqlType::of(field).record_on(field.as_ref().clone());
             if is_carried { own.with_data_type(DataType::Utf8) } else { own }
         });

@@ -11,7 +11,7 @@ use super::merge::Merging;
 use super::planned::PlannedFiles;
 use super::spread::{Gatherer, Spread};
 use super::staged::{StagedFile, StagedFiles};
-use crate::storage::{Change, IfExists, State};
+use crate::storage::{Change, IfExists, State, last_commit};
 use crate::target::TargetSink;
 
 pub struct FileSink {
@@ -38,6 +38,7 @@ impl FileSink {
         let target = &plan.target;
         let mut change = Change::default();
         if target.is_incremental || target.merge.as_ref().is_some_and(|merge| merge.onto.is_none()) {
+            change.last_commit = last_commit(&target.directory)?;
             let mut state = State::read(&target.directory)?;
             if target.if_exists == IfExists::Replace {
                 state.marks.clear();
@@ -146,6 +147,7 @@ impl Sink for FileSink {
     fn prepare(&mut self) -> Result<()> {
         let threads = self.parts.max(std::thread::available_parallelism().map_or(1, usize::from).min(4));
         if let Some(merging) = self.merging.as_ref().filter(|merging| merging.holds_rows()) {
+            merging.yield_to_old(&self.plan, threads, &self.job)?;
             let mut route = self.route(0)?;
             merging.release(&mut |batch| route.write(&batch), &self.job)?;
             route.finish()?;

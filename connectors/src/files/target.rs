@@ -5,6 +5,7 @@ use std::fmt;
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Remedy, Result, SqlType};
+use serde_json::Value;
 
 use super::detect::Kind;
 use super::existing::{Sample, require_earlier_import};
@@ -16,7 +17,7 @@ use super::partitions::{PartitionKey, directory_name};
 use super::planned::PlannedFiles;
 use super::text_input::TextInput;
 use crate::formats::{Codec, Naming};
-use crate::storage::{Catalog, IfExists, Location, State, recover};
+use crate::storage::{Catalog, Entry, IfExists, Location, State, recover};
 use crate::target::{AskZone, Planned, Stored, Target};
 use crate::values::convert::{find_column, require_column};
 
@@ -141,20 +142,17 @@ impl FileTarget {
             names(&layout.source),
             State::read(self.merge.as_ref().and_then(|merge| merge.onto.as_ref()).unwrap_or(&self.directory))?.columns,
         );
-        let old = match (&sample.schema, &self.format) {
-            (Some(schema), _) => names(schema),
-            _ if !remembered.is_empty() => remembered,
-            _ if let Some(named) = &self.old_columns => named.clone(),
-            (None, FileFormat::Text(text)) => match sample.count_fields(&TextInput::of(text))? {
-                Some(count) if count != new.len() => {
-                    let (file, wanted) = (&sample.file.location, new.len());
-                    let error = Error::usage(format!("{file} has {count} field(s), and the new rows have {wanted}"));
-                    return Err(error.with_remedy(Remedy::NameOldColumns));
-                }
-                _ => return Ok(None),
-            },
-            _ => return Ok(None),
-        };
+        let named = Some(remembered).filter(|names| !names.is_empty()).or(self.old_columns.clone());
+        if let FileFormat::Text(text) = &self.format
+            && let Some(count) = sample.count_fields(&TextInput::of(text))?
+            && let wanted = named.as_ref().unwrap_or(&new).len()
+            && count != wanted
+        {
+            let file = &sample.file.location;
+            let error = Error::usage(format!("by these delimiters, {file} has {count} field(s), and not {wanted}"));
+            return Err(if named.is_none() { error.with_remedy(Remedy::NameOldColumns) } else { error });
+        }
+        let Some(old) = sample.schema.as_ref().map(names).or(named) else { return Ok(None) };
         let stored = names(&layout.schema);
         let place = |name: &String| {
             [&new, &stored].iter().find_map(|names| find_column(names.iter().map(String::as_str), name))
@@ -223,6 +221,17 @@ impl FileTarget {
 impl Target for FileTarget {
     fn stored(&self, source: &str) -> Result<Stored> {
         self.stored_with(source, None)
+    }
+
+    /// They are others' directories too, so those that cannot be read are passed over.
+    fn marks_nearby(&self, source: &str) -> Vec<Value> {
+        const MOST_NEARBY: usize = 16;
+        let parent = self.directory.parent();
+        let mut entries = parent.list().unwrap_or_default();
+        entries.retain(|entry| entry.is_directory && !entry.name.starts_with('.'));
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.modified));
+        let mark = |entry: &Entry| State::read(&parent.join(&entry.name)).ok()?.marks.remove(source);
+        entries.iter().take(MOST_NEARBY).filter_map(mark).collect()
     }
 
     fn plan(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>> {

@@ -83,8 +83,9 @@ impl TextInput {
             field: self.field.or(other.field),
             escape: self.escape.or(other.escape),
             nulls: NullTokens {
+                // A Hive table has one token for all types.
+                non_string: non_string.or(other.nulls.non_string).or(string.clone().filter(|_| has(Marker::Hive))),
                 string: string.or(other.nulls.string),
-                non_string: non_string.or(other.nulls.non_string),
             },
             is_hives: self.is_hives || other.is_hives,
             skipped_lines: other.skipped_lines,

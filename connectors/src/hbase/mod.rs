@@ -6,6 +6,7 @@ mod decode;
 mod distinct;
 mod encode;
 mod marks;
+mod picking;
 mod table;
 mod target;
 

@@ -1,5 +1,6 @@
 //! An HBase table as a source. Its regions are scanned side by side, each for only the rows and columns wanted.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow_schema::{DataType, Schema, SchemaRef};
@@ -9,6 +10,7 @@ use ladle_engine::{Emit, Job, Partition, Result, Source, SqlType, lock, quoted};
 use super::client::{self, Cluster, TableName};
 use super::columns::{Declared, Mapping, Place, cells, families, require_families};
 use super::decode::{self, Rows, cell_view};
+use super::picking::Picker;
 use crate::formats::require_distinct_names;
 use crate::table::{Applies, Filter, Scan, Table};
 use crate::values::parse::Parser;
@@ -21,6 +23,8 @@ pub struct HBaseTable {
     columns: Option<Vec<Declared>>,
     schema: SchemaRef,
     key_parts: usize,
+    /// Whether the qualifiers come from a database's column names.
+    is_mapped: bool,
     families: Vec<String>,
     zone: TimeZone,
 }
@@ -37,7 +41,16 @@ impl HBaseTable {
         let fields: Vec<_> = declared.iter().map(|column| column.field.clone()).collect();
         let schema = Arc::new(if columns.is_some() { Schema::new(fields) } else { cell_view() });
         require_distinct_names(&schema)?;
-        Ok(Self { cluster: cluster.clone(), name: name.clone(), columns, schema, key_parts, families, zone })
+        Ok(Self {
+            cluster: cluster.clone(),
+            name: name.clone(),
+            columns,
+            schema,
+            key_parts,
+            is_mapped: false,
+            families,
+            zone,
+        })
     }
 
     /// As the columns of a database table, laid out as an import lays them out. A table with one family needs none named.
@@ -51,7 +64,8 @@ impl HBaseTable {
         if let [only] = &require_families(cluster, name, &[], "")?[..] {
             mapping.family.get_or_insert(only.clone());
         }
-        Ok(Self::open(cluster, name, Some(mapping.declare(schema, &[])?), zone)?.with_key_parts(mapping.key.len()))
+        let table = Self::open(cluster, name, Some(mapping.declare(schema, &[])?), zone)?;
+        Ok(Self { is_mapped: true, ..table.with_key_parts(mapping.key.len()) })
     }
 
     /// For a row key of which some parts are not declared.
@@ -94,7 +108,9 @@ impl HBaseTable {
             scan.columns =
                 families.map(|family| (family.clone().into(), equal("qualifier").cloned().map(Vec::from))).collect();
         }
+        let picks = |_: &&Vec<Declared>| !scan.columns.is_empty() && (self.is_mapped || scan.only.is_none());
         TableSource(Arc::new(Reading {
+            picker: self.columns.as_ref().filter(picks).map(|all| Picker::new(all, self.is_mapped)),
             cluster: self.cluster.clone(),
             name: self.name.clone(),
             schema,
@@ -165,6 +181,7 @@ struct Reading {
     scan: client::Scan,
     range: KeyRange,
     rows: Option<Rows>,
+    picker: Option<Picker>,
     parser: Parser,
 }
 
@@ -209,29 +226,52 @@ impl Source for TableSource {
     fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
         let ranges = self.ranges()?;
         let (count, ranges) = (ranges.len().clamp(1, parts), Arc::new(Mutex::new(ranges.into_iter())));
-        Ok((0..count)
-            .map(|_| Box::new(Scanner { reading: self.0.clone(), ranges: ranges.clone(), job: job.clone() }) as _)
-            .collect())
+        let scanner = Scanner { reading: self.0, ranges, unfinished: Arc::new(count.into()), job: job.clone() };
+        Ok((0..count).map(|_| Box::new(scanner.clone()) as _).collect())
     }
 }
 
 /// Takes regions in turn with the others.
+#[derive(Clone)]
 struct Scanner {
     reading: Arc<Reading>,
     ranges: Arc<Mutex<std::vec::IntoIter<KeyRange>>>,
+    unfinished: Arc<AtomicUsize>,
     job: Job,
+}
+
+impl Scanner {
+    fn scan(&self, (start, stop): KeyRange, emit: Emit<'_>) -> Result<()> {
+        let Reading { cluster, name, schema, scan, rows, picker, parser, .. } = &*self.reading;
+        let (cluster, named) =
+            (cluster.for_job(&self.job), client::Scan { start, stop: stop.unwrap_or_default(), ..scan.clone() });
+        let columns = scan.columns.iter().map(|(family, _)| (family.clone(), None)).collect();
+        let (whole, mut picker) = (client::Scan { columns, only: None, ..named.clone() }, picker.as_ref());
+        // Where the first row has other cells too, they may be most of the table.
+        if let Some(own) = picker.filter(|picker| !picker.are_guessed) {
+            cluster.scan(name, client::Scan { is_short: true, ..whole.clone() }, &mut |cells| {
+                picker = picker.filter(|_| own.pick(cells).len() == cells.len());
+                Ok(false)
+            })?;
+        }
+        cluster.scan(name, if picker.is_some() { whole } else { named }, &mut |cells| {
+            let picked = picker.map(|picker| picker.pick(cells));
+            let cells = picked.as_deref().unwrap_or(cells);
+            if !cells.is_empty() {
+                let batch =
+                    rows.as_ref().map_or_else(|| decode::cells(cells, schema, parser), |rows| rows.decode(cells));
+                emit(batch.map_err(|error| error.context(format!("the HBase table {name}")))?)?;
+            }
+            Ok(true)
+        })
+    }
 }
 
 impl Partition for Scanner {
     fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
-        let Reading { cluster, name, schema, scan, rows, parser, .. } = &*self.reading;
-        std::iter::from_fn(|| lock(&self.ranges).next()).try_for_each(|(start, stop)| {
-            let scan = client::Scan { start, stop: stop.unwrap_or_default(), ..scan.clone() };
-            cluster.for_job(&self.job).scan_named(name, scan, &mut |cells| {
-                let batch =
-                    rows.as_ref().map_or_else(|| decode::cells(cells, schema, parser), |rows| rows.decode(cells));
-                emit(batch.map_err(|error| error.context(format!("the HBase table {name}")))?).map(|()| true)
-            })
-        })
+        std::iter::from_fn(|| lock(&self.ranges).next()).try_for_each(|range| self.scan(range, emit))?;
+        let has_seen_all =
+            self.unfinished.fetch_sub(1, Ordering::AcqRel) == 1 && self.reading.range == (Vec::new(), None);
+        self.reading.picker.iter().filter(|_| has_seen_all).try_for_each(Picker::require_no_doubt)
     }
 }

@@ -150,7 +150,10 @@ impl PlannedTable {
 
     /// Returns whether the table is new.
     fn create(&self) -> Result<bool> {
-        let (HBaseTarget { cluster, name, .. }, wanted) = (&self.target, families(&self.columns));
+        let (HBaseTarget { cluster, name, mapping, .. }, mut wanted) = (&self.target, families(&self.columns));
+        if wanted.is_empty() {
+            wanted.extend(mapping.family.clone());
+        }
         if cluster.families(name)?.is_none() && cluster.create_table(name, &wanted, self.splits()?)? {
             log::info!("Created {} with {} region(s).", self.target, cluster.regions(name)?.len());
             return Ok(true);

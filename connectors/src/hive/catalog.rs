@@ -97,6 +97,16 @@ impl Registrar {
         Ok(partitions.into_iter().map(|partition| (partition.values.clone(), partition)).collect())
     }
 
+    /// Creates and drops the table under another name, so that a refusal comes while the old one still stands.
+    fn try_definition(&self, planned: &Table) -> Result<()> {
+        let (metastore, mut name) = (&self.target.metastore, self.target.name.clone());
+        name.table = format!("ladle_trial_{}", crate::digest(&name.table));
+        let trial = Table::new(true, planned.storage.clone(), planned.keys.clone(), planned.properties.clone());
+        metastore.drop_table(&name, false)?;
+        metastore.create_table(trial.to_create(&name, &metastore.user()))?;
+        metastore.drop_table(&name, false)
+    }
+
     fn require_own_partitions(&self, table: &Table, leaves: &[&str]) -> Result<()> {
         let partitions = self.partitions(&self.target.name, leaves.iter().copied())?;
         for (path, partition) in leaves.iter().filter_map(|path| Some((path, partitions.get(&values_of(path))?))) {
@@ -167,7 +177,7 @@ impl Catalog for Registrar {
         }
         let mut table = found.ok_or_else(|| overtaken(&self.target))?;
         if self.is_anew() {
-            return Ok(());
+            return if is_new { Ok(()) } else { self.try_definition(planned) };
         } else if self.target.creation == Creation::Always && table.properties.get(UNFILLED) != Some(&self.job) {
             return Err(self.target.already_exists());
         }

@@ -140,11 +140,6 @@ impl Table {
         self.properties.get(property).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
-    /// Whether dropping it deletes its files.
-    pub fn owns_files(&self) -> bool {
-        self.kind == "MANAGED_TABLE" || self.is_true("external.table.purge")
-    }
-
     pub fn to_create(&self, name: &TableName, owner: &str) -> Struct {
         Struct::default()
             .with(1, name.table.as_str())

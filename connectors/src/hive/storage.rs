@@ -161,6 +161,13 @@ impl Stored {
     }
 
     pub fn text_input(&self) -> Result<TextInput> {
+        if let Some(property) =
+            ["orc.force.positional.evolution", "parquet.column.index.access"].into_iter().find(|key| self.is_true(key))
+        {
+            return Err(Error::usage(format!(
+                "the table has the property {property}, and ladle reads columns by name"
+            )));
+        }
         let Dialect { field, escape, .. } = self.dialect()?;
         Ok(TextInput {
             field: Some(field),
@@ -172,7 +179,8 @@ impl Stored {
         })
     }
 
-    /// What to write. Of the format that was `asked` for, only the chosen texts of NULL count.
+    /// What to write. Of the format that was `asked` for, only the chosen texts of NULL count, and those only
+    /// where the table declares none.
     pub fn format(&self, asked: &FileFormat) -> Result<FileFormat> {
         Ok(match self.kind {
             Kind::Parquet => FileFormat::Parquet,
@@ -186,7 +194,8 @@ impl Stored {
             _ => {
                 let asked = if let FileFormat::Text(text) = asked { text.clone() } else { TextFormat::default() };
                 let hive = HiveText { null: self.null(), escapes_breaks: self.is_true(ESCAPES_BREAKS) };
-                FileFormat::Text(TextFormat { dialect: Some(self.dialect()?), hive: Some(hive), ..asked })
+                let nulls = if self.get(NULL).is_some() { NullTokens::default() } else { asked.nulls.clone() };
+                FileFormat::Text(TextFormat { dialect: Some(self.dialect()?), hive: Some(hive), nulls, ..asked })
             }
         })
     }

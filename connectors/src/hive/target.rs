@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow_array::BinaryArray;
 use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Result, SqlType};
@@ -16,11 +17,13 @@ use super::storage::{Stored, storage_for};
 use super::table::HiveTable;
 use super::types::{normalized, real_type, sqoop_type};
 use crate::database::Comments;
+use crate::files::partitions::{path_of, spell_values};
 use crate::files::{FileTarget, InTable, Kind, PartitionKey, TextInput, Types, first_file};
 use crate::formats::sqoop_types::avro_name;
 use crate::formats::{Codec, require_distinct_names};
-use crate::storage::{Catalog, IfExists, has_unfinished_commit};
+use crate::storage::{Catalog, IfExists, Location, has_unfinished_commit};
 use crate::target::{self, AskZone, Planned, Target};
+use crate::values::build::Faults;
 use crate::values::convert::{find_column, require_column};
 use crate::values::fit::Fit;
 use crate::values::parse::Parser;
@@ -46,6 +49,8 @@ pub struct HiveTarget {
     pub has_own_directory: bool,
     pub creation: Creation,
     pub overwrites: bool,
+    /// A directory that the user wants emptied first. If it is the table's, or its partition's, that is an overwrite.
+    pub emptied: Option<Location>,
     /// HCatalog's rules: a column that the source lacks is NULL.
     pub is_hcatalog: bool,
     pub adds_columns: bool,
@@ -145,7 +150,8 @@ impl HiveTarget {
                     asked.name
                 ))
             })?;
-            keys[place].value.clone_from(&asked.value);
+            keys[place].value =
+                asked.value.as_ref().map(|value| usual_spelling(&table.keys[place], value)).transpose()?;
         }
         Ok(keys)
     }
@@ -167,7 +173,7 @@ impl HiveTarget {
         for (key, column) in self.keys(table)?.iter().zip(&table.keys) {
             match (&key.value, find_column(names(), &key.name)) {
                 (None, Some(index)) => keys.push((column.clone(), index)),
-                (Some(value), None) => require_value_of(column, value)?,
+                (Some(_), None) => {}
                 (None, None) => {
                     let name = &key.name;
                     return Err(Error::usage(format!(
@@ -233,9 +239,13 @@ impl HiveTarget {
     fn files_of(&self, table: &Table) -> Result<FileTarget> {
         let (stored, partition_by) = (Stored::of(table, &table.storage)?, self.keys(table)?);
         let own_codec = ["orc.compress", "parquet.compression"].iter().find_map(|key| stored.get(key));
+        let directory = self.metastore.locate(&table.storage.location)?;
+        let own = [directory.clone(), fixed_directory(&directory, &partition_by)?];
+        let is_emptied =
+            self.emptied.as_ref().is_some_and(|emptied| own.iter().any(|own| own.path() == emptied.path()));
         Ok(FileTarget {
-            directory: self.metastore.locate(&table.storage.location)?,
-            if_exists: match self.overwrites {
+            directory,
+            if_exists: match self.overwrites || is_emptied {
                 _ if self.creation == Creation::Anew => IfExists::Replace,
                 true if partition_by.is_empty() => IfExists::Replace,
                 true => IfExists::ReplacePartitions,
@@ -263,7 +273,7 @@ impl HiveTarget {
         };
         let exists = found.is_some() && self.creation != Creation::Anew;
         let mut fit = self.fit(&mut table, &source, exists)?;
-        let mut files = self.files_of(&table)?;
+        let files = self.files_of(&table)?;
         let (directory, job) = (files.directory.clone(), crate::digest(&files.identity));
         if let Some(found) = found.as_ref().filter(|_| self.creation == Creation::Always)
             && found.properties.get(UNFILLED) != Some(&job)
@@ -271,16 +281,22 @@ impl HiveTarget {
         {
             return Err(self.already_exists());
         }
-        let is_owned =
-            found.as_ref().is_some_and(|old| old.owns_files() && old.storage.location == table.storage.location);
+        let is_owned = found.as_ref().is_some_and(|old| old.storage.location == table.storage.location);
+        let may_replace = self.overwrites || (files.if_exists != IfExists::Append && self.creation != Creation::Anew);
+        // Dropping and creating replaces the whole directory.
+        let written = if self.creation == Creation::Anew {
+            directory.clone()
+        } else {
+            fixed_directory(&directory, &files.partition_by)?
+        };
         // Another run creates the table before it publishes any file.
-        if !exists && !is_owned && first_file(&directory, &[])?.is_some() && !has_unfinished_commit(&directory)? {
+        if !exists && !is_owned && first_file(&written, &[])?.is_some() && !has_unfinished_commit(&directory)? {
             match self.metastore.table(&self.name)? {
                 Some(_) if found.is_none() => return self.plan_table(source, zone),
-                _ if self.overwrites => files.if_exists = IfExists::Replace,
+                _ if may_replace => {}
                 _ => {
                     return Err(Error::usage(format!(
-                        "{directory} holds files that are not the table's; --hive-overwrite replaces them"
+                        "{written} holds files that are not the table's; --hive-overwrite replaces them"
                     )));
                 }
             }
@@ -311,14 +327,20 @@ impl HiveTarget {
     }
 }
 
-fn require_value_of(key: &Column, value: &str) -> Result<()> {
-    let field = fitted(key, &Schema::empty(), None)?;
-    let mut faults = crate::values::build::Faults::for_fixed_target();
-    Parser::strict(&TimeZone::UTC).parse(&arrow_array::BinaryArray::from_iter_values([value]), &field, &mut faults)?;
-    faults
-        .errors
-        .pop()
-        .map_or(Ok(()), |fault| Err(Error::usage(format!("the partition's value does not fit: {fault}"))))
+/// The table's directory, or the one in it that the first keys' fixed values name.
+fn fixed_directory(table: &Location, keys: &[PartitionKey]) -> Result<Location> {
+    let fixed: Vec<_> = keys.iter().map_while(|key| Some((key.name.clone(), Some(key.value.clone()?)))).collect();
+    Ok(if fixed.is_empty() { table.clone() } else { table.join(&path_of(&fixed)?) })
+}
+
+/// As in Hive, `01` and `1` are one partition of a key that is a number.
+fn usual_spelling(key: &Column, value: &str) -> Result<String> {
+    let (field, mut faults) = (fitted(key, &Schema::empty(), None)?, Faults::for_fixed_target());
+    let array = Parser::strict(&TimeZone::UTC).parse(&BinaryArray::from_iter_values([value]), &field, &mut faults)?;
+    let batch = faults
+        .into_batch(&Arc::new(Schema::new(vec![field])), vec![array])
+        .map_err(|fault| Error::usage(format!("the partition's value does not fit: {fault}")))?;
+    Ok(String::from_utf8_lossy(spell_values(&batch, 0, &TimeZone::UTC)?.value(0)).into_owned())
 }
 
 impl Target for HiveTarget {

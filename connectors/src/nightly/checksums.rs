@@ -12,7 +12,7 @@ use ladle_engine::{Error, Result, SqlType, is_key, lock, quoted};
 use crate::values::Spelling;
 use crate::values::build::{Faults, as_bytes};
 use crate::values::convert::convert;
-use crate::values::digest::{fold, row_hashes};
+use crate::values::digest::{fold, mix, row_hashes};
 use crate::values::order::{ranked_field, ranks, spell_rank};
 use crate::values::parse::Parser;
 use crate::values::spell::{Speller, trim_fractions};
@@ -42,6 +42,7 @@ struct Sums {
     least: i128,
     greatest: i128,
     rows: u64,
+    /// One for each column, and last one for whole rows, since keys may repeat.
     columns: Vec<u64>,
 }
 
@@ -172,7 +173,7 @@ impl Checksums {
         let (places, mut slots, mut sums) = (self.places(batch)?, foldhash::HashMap::default(), Vec::<Sums>::new());
         let runs = places.chunk_by(|a, b| a >> shift == b >> shift).map(|run| {
             let slot = *slots.entry(run[0] >> shift).or_insert_with(|| {
-                sums.push(Sums { least: run[0], greatest: run[0], rows: 0, columns: vec![0; columns.len()] });
+                sums.push(Sums { least: run[0], greatest: run[0], rows: 0, columns: vec![0; columns.len() + 1] });
                 sums.len() - 1
             });
             let own = &mut sums[slot];
@@ -181,15 +182,22 @@ impl Checksums {
             (slot, run.len())
         });
         let (runs, mut hashes): (Vec<_>, _) = (runs.collect(), Vec::new());
-        for (index, column) in columns.iter().enumerate() {
-            salts.clone_into(&mut hashes);
-            fold(column, &mut hashes)?;
+        let mut add = |index: usize, hashes: &[u64]| {
             let mut rest = hashes.iter();
             for (slot, length) in &runs {
                 let sum = &mut sums[*slot].columns[index];
                 *sum = rest.by_ref().take(*length).fold(*sum, |sum, hash| sum.wrapping_add(*hash));
             }
+        };
+        let mut rows = vec![0; batch.num_rows()];
+        for (index, column) in columns.iter().enumerate() {
+            salts.clone_into(&mut hashes);
+            fold(column, &mut hashes)?;
+            add(index, &hashes);
+            rows.iter_mut().zip(&hashes).for_each(|(row, hash)| *row = hash ^ u64::rotate_left(*row, 7));
         }
+        rows.iter_mut().for_each(|row| *row = mix(*row));
+        add(columns.len(), &rows);
         let sums = sums.into_iter().map(|sums| (sums.least >> shift, sums)).collect();
         lock(&self.ranges).absorb(Ranges { shift, sums });
         Ok(())
@@ -209,11 +217,12 @@ impl Checksums {
                 [Some(a), Some(b)] if rows == other_rows => {
                     let differs =
                         |column: &usize| a.columns[*column] != b.columns[*column] && !unchecked.contains(column);
-                    let columns: Vec<usize> = (0..a.columns.len()).filter(differs).collect();
+                    let columns: Vec<usize> = (0..self.schema.fields().len()).filter(differs).collect();
                     let names: Vec<&str> =
                         columns.iter().map(|column| self.schema.field(*column).name().as_str()).collect();
                     match names.len() {
-                        0 => continue,
+                        0 if a.columns.last() == b.columns.last() || !unchecked.is_empty() => continue,
+                        0 => "the same values in other rows".into(),
                         _ if columns.iter().any(|column| self.key.contains(column)) => "other keys".into(),
                         _ => format!("other values in column {}", names.join(", ")),
                     }

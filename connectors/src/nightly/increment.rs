@@ -15,7 +15,7 @@ use ladle_engine::{Error, Result, Source, SqlType, Stepped, lock};
 use serde_json::Value;
 
 use super::gaps::{self, Gap, Present};
-use super::mark::{Mark, stored_at};
+use super::mark::{Mark, last_value_of, stored_at, suits};
 use crate::database::DatabaseSource;
 use crate::target::Stored;
 use crate::values::Spelling;
@@ -42,8 +42,10 @@ pub struct Incremental {
     pub last_value: Option<String>,
     /// How late a row may commit.
     pub window: Duration,
-    /// A mark that a saved job holds. It counts where the target has none as new.
+    /// A mark that a saved job holds. It counts where the target has none.
     pub remembered: Option<Value>,
+    /// The marks of other targets, of which `last_value` may have been told for one.
+    pub nearby: Vec<Value>,
     /// Whether a row that is delivered again only replaces itself.
     pub converges: bool,
     /// Names the source among the target's marks.
@@ -95,7 +97,7 @@ impl Increment {
             .filter(|_| is_stamp || asked.kind == IncrementKind::Append)
             .ok_or_else(|| {
                 let kinds = if asked.kind == IncrementKind::Append {
-                    "a number, date or time"
+                    "a number, DATE, DATETIME or TIMESTAMP"
                 } else {
                     "a DATE, DATETIME or TIMESTAMP"
                 };
@@ -108,22 +110,18 @@ impl Increment {
             Some(key) if asked.kind == IncrementKind::Append => [key, &[column][..]].concat(),
             _ => (0..schema.fields().len()).collect(),
         };
-        let remembered = asked
-            .remembered
-            .as_ref()
-            .filter(|own| stored.mark.as_ref().is_none_or(|mark| stored_at(mark) < stored_at(own)));
-        let latest = remembered.or(stored.mark.as_ref()).map(Mark::read).transpose()?;
         let given = asked.last_value.as_deref().map(|text| match text.trim().trim_matches('\'') {
             "null" => Ok(None),
             text => parse_rank(text, &field, &zone).map(Some).map_err(|error| error.context("--last-value")),
         });
         let given = given.transpose()?;
+        let latest = latest_mark(&asked, stored, given, &field)?;
         let start = choose_start(&asked, given, latest, stored.is_intact);
         let old_names = start.iter().flat_map(|start| &start.hashed);
         Ok(Self {
             hashed: [hashed, old_names.filter_map(|name| find_column(names(), name)).collect()],
             is_unique: key == Some(vec![column]),
-            stored: stored.mark.as_ref().map(Mark::read).transpose()?,
+            stored: stored.mark.as_ref().filter(|mark| suits(mark, &field)).map(Mark::read).transpose()?,
             generation: stored.generation,
             given: given.flatten(),
             began: jiff::Timestamp::now(),
@@ -152,7 +150,7 @@ impl Increment {
 
     /// The last value that the run starts from.
     pub fn lower_bound(&self) -> Result<Option<String>> {
-        self.start.as_ref().map(|start| self.spell(start.greatest)).transpose()
+        self.start.as_ref().map(|start| self.spell(start.told)).transpose()
     }
 
     fn has_expired(&self, gap: &Gap) -> bool {
@@ -215,10 +213,22 @@ impl Increment {
                 let earliest = i128::from(*crate::values::calendar::DAY_RANGE.start()) * i128::from(MICROS_PER_DAY);
                 ((settled - self.asked.window.as_micros() as i128).div_euclid(unit) * unit).max(earliest)
             }
-            (Some(greatest), _) if !self.is_stamp() => greatest + i128::from(self.is_unique),
+            (Some(greatest), _) if self.is_unique && !self.is_stamp() => greatest + 1,
+            (Some(greatest), _) if !self.is_stamp() => self.window_of_epoch(greatest).unwrap_or(greatest),
             _ => i128::MIN,
         };
         own.max(self.start.as_ref().map_or(i128::MIN, |start| start.from))
+    }
+
+    /// Where the late window starts, if this number is a recent time in seconds, milliseconds or microseconds.
+    fn window_of_epoch(&self, greatest: i128) -> Option<i128> {
+        const NEAR_SECONDS: i128 = 30 * 24 * 3600;
+        let (now, window) = (i128::from(self.began.as_second()), i128::from(self.asked.window.as_secs()));
+        let start = |unit: i128| {
+            let near = (now - NEAR_SECONDS) * unit..(now + NEAR_SECONDS) * unit;
+            near.contains(&greatest).then(|| (greatest - window * unit).max(near.start))
+        };
+        [1, 1000, 1_000_000].into_iter().filter(|_| self.field.data_type().is_integer()).find_map(start)
     }
 
     fn sift(&self, batch: &RecordBatch) -> Result<RecordBatch> {
@@ -278,26 +288,51 @@ impl Increment {
             // With no window, no gap is looked at again.
             let unnamed = start.gaps.len().saturating_sub(if self.asked.window.is_zero() { 0 } else { NAMED_GAPS });
             let open = start.gaps.iter().enumerate().filter(|(index, gap)| *index >= unnamed || !self.has_expired(gap));
-            let passed =
-                progress.greatest.filter(|last| !self.is_stamp() && !self.asked.window.is_zero() && *last > start.from);
+            let has_passed_ids = !self.is_stamp() && !self.asked.window.is_zero() && from > start.from;
             let gaps: Vec<Gap> = open
                 .map(|(_, gap)| *gap)
-                .chain(passed.map(|last| Gap { first: start.from, last: last - 1, since }))
+                .chain(has_passed_ids.then(|| Gap { first: start.from, last: from - 1, since }))
                 .collect();
             progress.recent.retain(|(rank, _)| *rank >= from);
             let mut seen: Vec<u64> = progress.recent.into_iter().map(|(_, hash)| hash).collect();
             seen.sort_unstable();
             let hashed = self.hashed[0].iter().map(|column| self.schema.field(*column).name().clone()).collect();
             let (greatest, gaps) = (start.greatest.max(progress.greatest), progress.present.take_from(&gaps));
-            mark = Mark { greatest, given: self.given, from, gaps, seen, hashed };
+            let told = if self.is_stamp() { start.told.max(progress.settled) } else { greatest };
+            mark = Mark { greatest, told, given: self.given, from, gaps, seen, hashed };
         }
         let is_same =
             self.stored.as_ref().is_some_and(|stored| *stored == Mark { given: stored.given, ..mark.clone() });
-        Ok((mark.write(self.field.name(), &self.spell(mark.greatest)?)?, !is_same))
+        Ok((mark.write(&self.field, &self.spell(mark.told)?)?, !is_same))
     }
 
     pub(super) fn place(&self) -> (&str, u64) {
         (&self.asked.source, self.generation)
+    }
+}
+
+/// The target's own, else a saved job's, else the newest that told the `given` value.
+fn latest_mark(
+    asked: &Incremental,
+    stored: &Stored,
+    given: Option<Option<i128>>,
+    field: &Field,
+) -> Result<Option<Mark>> {
+    let Some(mark) = stored.mark.as_ref().or(asked.remembered.as_ref()) else {
+        let told =
+            asked.nearby.iter().filter(|mark| suits(mark, field)).filter_map(|mark| {
+                Some((stored_at(mark), Mark::read(mark).ok().filter(|read| Some(read.told) == given)?))
+            });
+        return Ok(told.max_by_key(|(stored_at, _)| *stored_at).map(|(_, mark)| mark));
+    };
+    match (Mark::read(mark)?, given) {
+        (read, _) if suits(mark, field) => Ok(Some(read)),
+        (_, Some(_)) => Ok(None),
+        (_, None) => Err(Error::usage(format!(
+            "the check column {} has another type than when the mark was stored; go on with --last-value '{}'",
+            field.name(),
+            last_value_of(mark)
+        ))),
     }
 }
 
@@ -312,9 +347,9 @@ fn choose_start(
     let from = given.map_or(i128::MIN, |given| given + i128::from(asked.kind == IncrementKind::Append));
     let fresh = Mark::starting(given, from);
     Some(match latest {
-        Some(latest) if latest.greatest == given => latest,
+        Some(latest) if latest.told == given => latest,
         // Reading more than was asked does no harm here, and late rows of earlier runs still arrive.
-        Some(mut latest) if asked.converges && given < latest.greatest => {
+        Some(mut latest) if asked.converges && given < latest.told => {
             let from = from.min(latest.from);
             latest.gaps.retain(|gap| gap.first < from);
             latest.gaps.last_mut().into_iter().for_each(|gap| gap.last = gap.last.min(from - 1));

@@ -1,5 +1,6 @@
 //! Where an incremental import stands, as it is stored. All values of the check column are held as their ranks.
 
+use arrow_schema::{DataType, Field};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ladle_engine::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ const GAP_BYTES: usize = 48;
 pub struct Mark {
     /// The greatest value so far.
     pub greatest: Option<i128>,
+    /// What is told as the last value: the same, but never a stamp in the future.
+    pub told: Option<i128>,
     /// The last value that the user gave the run which stored this.
     pub given: Option<i128>,
     /// Rows from this value on are read by the next run, and so are those in the gaps.
@@ -32,7 +35,10 @@ struct Stored {
     /// For people; the ranks count.
     last_value: String,
     stored_at: String,
+    /// What one step of the ranks stands for.
+    unit: String,
     greatest: Option<String>,
+    told: Option<String>,
     given: Option<String>,
     from: String,
     /// Little-endian numbers, each as the step from the one before, through zstd and Base64.
@@ -49,6 +55,21 @@ pub fn stored_at(mark: &Value) -> Option<jiff::Timestamp> {
     mark["stored_at"].as_str()?.parse().ok()
 }
 
+fn unit_of(ranked: &Field) -> String {
+    match ranked.data_type() {
+        DataType::Timestamp(_, Some(_)) => "microsecond since the epoch".into(),
+        own if own.is_temporal() => "microsecond of wall time".into(),
+        own if own.is_floating() => "step between doubles".into(),
+        DataType::Decimal128(_, scale) => format!("1e{}", -scale),
+        _ => "1e0".into(),
+    }
+}
+
+/// Whether the ranks of a stored mark are those that the column has now.
+pub fn suits(mark: &Value, ranked: &Field) -> bool {
+    mark["unit"] == unit_of(ranked)
+}
+
 fn pack(bytes: &[u8]) -> Result<String> {
     Ok(BASE64_STANDARD.encode(zstd::encode_all(bytes, 1).map_err(Error::internal)?))
 }
@@ -60,7 +81,7 @@ fn unpack(text: &str) -> Option<Vec<u8>> {
 impl Mark {
     /// Of a run that starts after, or at, a value.
     pub fn starting(greatest: Option<i128>, from: i128) -> Self {
-        Self { greatest, given: greatest, from, gaps: Vec::new(), seen: Vec::new(), hashed: Vec::new() }
+        Self { greatest, told: greatest, given: greatest, from, gaps: Vec::new(), seen: Vec::new(), hashed: Vec::new() }
     }
 
     pub fn read(stored: &Value) -> Result<Self> {
@@ -81,6 +102,7 @@ impl Mark {
             };
             Some(Self {
                 greatest: rank(stored.greatest)?,
+                told: rank(stored.told)?,
                 given: rank(stored.given)?,
                 from: stored.from.parse().ok()?,
                 gaps: unpack(&stored.gaps)?.as_chunks().0.iter().map(&mut gap).collect(),
@@ -91,7 +113,7 @@ impl Mark {
         read().ok_or_else(|| Error::storage("the stored mark is damaged, or of a newer ladle"))
     }
 
-    pub fn write(&self, check_column: &str, last_value: &str) -> Result<Value> {
+    pub fn write(&self, check_column: &Field, last_value: &str) -> Result<Value> {
         let (mut gaps, mut seen, mut before) = (Vec::new(), Vec::new(), (0, 0));
         for gap in &self.gaps {
             let numbers = [gap.first.wrapping_sub(before.0), gap.last.wrapping_sub(gap.first), gap.since.into()];
@@ -103,7 +125,9 @@ impl Mark {
         }
         let stored = Stored {
             version: VERSION,
-            check_column: check_column.into(),
+            check_column: check_column.name().clone(),
+            unit: unit_of(check_column),
+            told: self.told.map(|rank| rank.to_string()),
             last_value: last_value.into(),
             stored_at: jiff::Timestamp::now().to_string(),
             greatest: self.greatest.map(|rank| rank.to_string()),

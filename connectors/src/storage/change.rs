@@ -1,6 +1,7 @@
 //! What a commit is to do to a directory, worked out as renames against what is there now.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use ladle_engine::{Error, Result};
 use serde_json::Value;
@@ -16,6 +17,8 @@ pub struct Change {
     pub superseded: Vec<String>,
     /// It has the generation that the stored state must still have.
     pub state: Option<State>,
+    /// The [`last_commit`] when that state was read. Commits that store no state change it too.
+    pub last_commit: Option<SystemTime>,
 }
 
 /// A catalog that describes the directory, such as Hive's metastore. It changes as the last step of a commit.
@@ -116,6 +119,10 @@ impl Planner<'_> {
         };
         self.change.leaves.iter().map(leaf).collect()
     }
+}
+
+pub fn last_commit(directory: &Location) -> Result<Option<SystemTime>> {
+    Ok(directory.join(super::SUCCESS).status()?.map(|entry| entry.modified))
 }
 
 pub fn overtaken(target: impl std::fmt::Display) -> Error {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ladle_engine::{Error, Remedy, Result};
 
-use super::change::{Planner, overtaken};
+use super::change::{Planner, last_commit, overtaken};
 use super::location::found;
 use super::plan::{self, COMMIT, OLD, Plan, READY, finish_pending, sweep};
 use super::state::STATE;
@@ -177,7 +177,9 @@ impl Staging {
             plan.remove.push(stored.clone());
         }
         if let Some(state) = &change.state {
-            if State::read(&self.target)?.generation != state.generation {
+            if State::read(&self.target)?.generation != state.generation
+                || last_commit(&self.target)? != change.last_commit
+            {
                 return Err(overtaken(&self.target));
             }
             let staged = format!(".state-{attempt}");

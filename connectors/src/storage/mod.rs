@@ -15,7 +15,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub(crate) use change::{Catalog, Change, LeafChange, overtaken};
+pub(crate) use change::{Catalog, Change, LeafChange, last_commit, overtaken};
 pub use commit::IfExists;
 pub(crate) use commit::{Staging, home_beside, recover};
 pub use configuration::Configuration;

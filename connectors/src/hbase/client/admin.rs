@@ -57,7 +57,13 @@ impl Cluster {
     /// Starts a procedure, and waits for its end.
     fn change(&self, method: &str, request: &impl Message) -> Result<()> {
         const RUNNING: i32 = 1;
-        let procedure: Procedure = self.persist(|_| self.connect_to_master()?.call(method, request, &[]))?;
+        let procedure: Procedure = self.persist(|_| match self.connect_to_master()?.call(method, request, &[]) {
+            // From a master, this is how it refuses a definition.
+            Err(Fault::Passing(why)) if why.starts_with("IOException") => {
+                Err(Error::usage(format!("HBase: {why}")).into())
+            }
+            outcome => outcome,
+        })?;
         self.persist(|_| {
             let mut master = self.connect_to_master()?;
             loop {

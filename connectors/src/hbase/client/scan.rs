@@ -67,29 +67,6 @@ impl Scan {
 }
 
 impl Cluster {
-    /// A server sends whole families far faster than it picks cells out of them. So where the first row has no other
-    /// cells than the named ones, those are picked here.
-    pub(crate) fn scan_named(&self, table: &TableName, scan: Scan, take: Take<'_>) -> Result<()> {
-        let named = scan.columns.iter().map(|(family, qualifier)| Some((&family[..], qualifier.as_deref()?)));
-        let Some(named) = named.collect::<Option<foldhash::HashSet<_>>>().filter(|_| scan.only.is_none()) else {
-            return self.scan(table, scan, take);
-        };
-        let is_named = |cell: &Cell<'_>| named.contains(&(cell.family, cell.qualifier));
-        let columns = scan.columns.iter().map(|(family, _)| (family.clone(), None)).collect();
-        let (whole, mut has_others) = (Scan { columns, ..scan.clone() }, false);
-        self.scan(table, Scan { is_short: true, ..whole.clone() }, &mut |cells| {
-            has_others = !cells.iter().all(is_named);
-            Ok(false)
-        })?;
-        if has_others {
-            return self.scan(table, scan.clone(), take);
-        }
-        self.scan(table, whole, &mut |cells| {
-            let picked: Vec<Cell<'_>> = cells.iter().filter(|cell| is_named(cell)).copied().collect();
-            Ok(picked.is_empty() || take(&picked)?)
-        })
-    }
-
     pub(crate) fn scan(&self, table: &TableName, mut scan: Scan, take: Take<'_>) -> Result<()> {
         self.persist(|has_progressed| {
             loop {
