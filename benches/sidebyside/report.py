@@ -69,7 +69,7 @@ def _verdict(target: Target, results: Results) -> list[str] | None:
         if bound is None:
             return ""
         outcome = "met" if target.reaches(value, bound) else "**missed**"
-        return f"{'≥' if target.at_least else '≤'} {bound:.3g}{target.unit}: {outcome}"
+        return f"{'≥' if target.at_least else '≤'} {bound:.4g}{target.unit}: {outcome}"
 
     return [target.label, f"{value:.2f}{target.unit}", against(target.must), against(target.aim)]
 

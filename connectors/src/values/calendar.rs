@@ -147,7 +147,18 @@ impl Civil {
     }
 
     /// Reads a date with the year first, then maybe a time, then maybe an offset from UTC in seconds.
+    #[inline(always)]
     pub fn parse(text: &[u8]) -> Result<(Self, Option<i32>), Why> {
+        if let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text
+            && let Some(number) = digits::read_eight(u64::from_le_bytes([y1, y2, y3, y4, m1, m2, d1, d2]))
+        {
+            let (year, month, day) = ((number / 10_000) as u16, (number / 100 % 100) as u8, (number % 100) as u8);
+            return Ok((Self { year, month, day, micros_of_day: 0 }, None));
+        }
+        Self::parse_any(text)
+    }
+
+    fn parse_any(text: &[u8]) -> Result<(Self, Option<i32>), Why> {
         let mut text = Scanner(text);
         let year = text.number(4, 4).ok_or(NOT_ISO)?;
         let separator = text.one_of(b"-/.").ok_or(NOT_ISO)?;

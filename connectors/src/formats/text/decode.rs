@@ -1,16 +1,12 @@
-//! Delimited text to columns of cells. One thread cuts a file into blocks of whole records; any thread splits a block.
+//! Cutting delimited text into blocks of whole records, on one thread. Any thread then splits a block.
 
 use std::io::Read;
-use std::ops::Range;
 
-use arrow_array::{BinaryArray, Int64Array};
-use arrow_buffer::NullBufferBuilder;
 use ladle_engine::{Error, Remedy, Result};
 
 use super::Dialect;
-use super::scan::{Fields, Scanner};
+use super::scan::Scanner;
 use crate::formats::damaged;
-use crate::values::build::{Cells, Faults};
 
 /// How one file is written.
 #[derive(Clone)]
@@ -73,11 +69,10 @@ impl<R: Read> TextBlocks<R> {
     /// The bytes and lines of the pending records that are surely complete.
     fn whole_records(&self) -> (usize, usize) {
         let bytes = &self.pending.bytes;
-        if let Some(line) = self.scanner.line_byte().filter(|_| memchr::memchr(b'\r', bytes).is_none()) {
-            return (memchr::memrchr(line, bytes).map_or(0, |last| last + 1), memchr::memchr_iter(line, bytes).count());
-        }
         let (mut end, mut lines) = (0, 0);
         loop {
+            let plain = self.scanner.plain_lines(&bytes[end..]);
+            (end, lines) = (end + plain.end, lines + plain.lines);
             let record = self.scanner.record(bytes, end, &mut ());
             if record.end == bytes.len() {
                 return (end, lines);
@@ -85,15 +80,6 @@ impl<R: Read> TextBlocks<R> {
             (end, lines) = (record.end, lines + record.lines);
         }
     }
-}
-
-/// A block's records as columns.
-pub struct Records {
-    pub columns: Vec<BinaryArray>,
-    pub lines: Int64Array,
-    /// Each record as it stands in the file.
-    pub written: Option<BinaryArray>,
-    pub empty_rows: u64,
 }
 
 impl TextBlock {
@@ -114,119 +100,20 @@ impl TextBlock {
         }
         None
     }
-
-    /// `nulls` has, for each field of a record, the texts that mean NULL. A record that is malformed becomes a row of
-    /// NULLs and a fault.
-    pub fn split(
-        &self,
-        syntax: &Syntax,
-        nulls: &[Vec<Vec<u8>>],
-        keeps_written: bool,
-        faults: &mut Faults,
-    ) -> Result<Records> {
-        let (scanner, bytes, width) = (Scanner::new(&syntax.dialect), &self.bytes, nulls.len());
-        let mut row = Row { bytes: Vec::new(), fields: Vec::new(), nulls, syntax };
-        let mut columns: Vec<_> = (0..width)
-            .map(|_| (Cells::with_capacity(1024, bytes.len() / width), NullBufferBuilder::new(1024)))
-            .collect();
-        let (mut lines, mut written, mut empty_rows) = (Vec::new(), Cells::with_capacity(0, 0), 0);
-        let (mut start, mut line) = (0, self.first_line);
-        while start < bytes.len() {
-            row.bytes.clear();
-            row.fields.clear();
-            let record = scanner.record(bytes, start, &mut row);
-            let (text, first_line) = (&bytes[start..record.end], line);
-            (start, line) = (record.end, line + record.lines);
-            // With one column, a blank line is how an empty value is written.
-            let is_blank = row.fields.len() == 1 && width > 1 && row.bytes.trim_ascii().is_empty();
-            let is_empty_row = syntax.skips_empty_rows && width > 1 && row.bytes.is_empty() && !text.contains(&b'"');
-            if is_blank || is_empty_row {
-                empty_rows += u64::from(!is_blank);
-                continue;
-            }
-            let fault = match record.flaw {
-                Some(flaw) => Some(Error::data(format!("the record {flaw}"))),
-                None => {
-                    (row.fields.len() != width).then(|| wrong_count(row.fields.len(), width, text, &syntax.dialect))
-                }
-            };
-            if let Some(fault) = fault {
-                faults.errors.push(fault.at_row(lines.len()));
-                row.fields = vec![(0..0, true); width];
-            }
-            for ((cells, valid), (range, is_null)) in columns.iter_mut().zip(&row.fields) {
-                cells.bytes.extend_from_slice(&row.bytes[range.clone()]);
-                cells.end_cell();
-                valid.append(!is_null);
-            }
-            lines.push(first_line as i64);
-            if keeps_written {
-                written.bytes.extend_from_slice(text);
-                let line_end = syntax.dialect.line.to_string();
-                written.bytes.extend(line_end.bytes().filter(|_| !text.ends_with(line_end.as_bytes())));
-                written.end_cell();
-            }
-        }
-        let columns =
-            columns.into_iter().map(|(cells, mut valid)| cells.finish(valid.finish())).collect::<Result<_>>()?;
-        Ok(Records {
-            columns,
-            lines: lines.into(),
-            written: keeps_written.then(|| written.finish(None)).transpose()?,
-            empty_rows,
-        })
-    }
-}
-
-/// One record's fields, unescaped.
-struct Row<'a> {
-    bytes: Vec<u8>,
-    /// Each field's place in `bytes`, and whether it is NULL.
-    fields: Vec<(Range<usize>, bool)>,
-    nulls: &'a [Vec<Vec<u8>>],
-    syntax: &'a Syntax,
-}
-
-impl Fields for Row<'_> {
-    #[inline(always)]
-    fn push(&mut self, bytes: &[u8], range: Range<usize>) {
-        self.bytes.extend_from_slice(&bytes[range]);
-    }
-
-    /// Hive writes its `\N` unescaped and Sqoop writes it escaped, so the token counts in either form.
-    #[inline(always)]
-    fn end(&mut self, written: &[u8], is_enclosed: bool) {
-        let start = self.fields.last().map_or(0, |(last, _)| last.end);
-        let (value, tokens) = (&self.bytes[start..], self.nulls.get(self.fields.len()).map_or(&[][..], Vec::as_slice));
-        let may_be_null = !(is_enclosed && self.syntax.enclosed_null_is_text) || (value.is_empty() && tokens.len() > 1);
-        let is_token = |token: &Vec<u8>| token == written || (token == value && !self.syntax.escaped_null_is_text);
-        let is_null = may_be_null && tokens.iter().any(is_token);
-        self.fields.push((start..self.bytes.len(), is_null));
-    }
-}
-
-fn wrong_count(found: usize, expected: usize, text: &[u8], dialect: &Dialect) -> Error {
-    let shown = ladle_engine::quoted(text.trim_ascii_end());
-    let error = Error::data(format!("the record has {found} field(s) where {expected} are expected: {shown}"));
-    let count = |delimiter: &char| memchr::memchr_iter(*delimiter as u8, text).count();
-    let mut others = ['\u{1}', '\t', ';', '|', ','].into_iter().filter(|other| *other != dialect.field);
-    match others.find(|other| count(other) > 0 && (count(other) + 1 >= expected || text.starts_with(b"sep="))) {
-        Some(other) => error.with_remedy(Remedy::UseDelimiter(other)),
-        None => error.with_remedy(Remedy::ListColumns),
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
-    use arrow_array::{ArrayRef, RecordBatch, StringArray};
+    use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
     use jiff::tz::TimeZone;
     use ladle_engine::Job;
 
     use super::*;
     use crate::formats::memory::Memory;
     use crate::formats::text::TextFormat;
+    use crate::values::build::Faults;
 
     type Table = Vec<Vec<Option<String>>>;
 

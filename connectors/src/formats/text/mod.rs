@@ -6,6 +6,7 @@ mod encode;
 pub(crate) mod loom;
 mod protect;
 mod scan;
+mod split;
 
 pub(crate) use decode::{Syntax, TextBlock, TextBlocks};
 pub use dialect::{Dialect, NullTokens};

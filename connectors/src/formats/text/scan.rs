@@ -34,7 +34,7 @@ impl Fields for Vec<Vec<u8>> {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Record {
     /// Just past its line delimiter.
     pub end: usize,
@@ -79,9 +79,52 @@ impl Scanner {
         }
     }
 
-    /// Whether every line delimiter ends a record, so that records can be found without reading their fields.
-    pub fn line_byte(&self) -> Option<u8> {
-        (self.enclose.is_none() && self.escape.is_none() && self.line.len() == 1).then(|| self.line.as_bytes()[0])
+    /// The field and line delimiters, if each is one byte.
+    pub fn delimiters(&self) -> Option<[u8; 2]> {
+        let (&[field], &[line]) = (self.field.as_bytes(), self.line.as_bytes()) else { return None };
+        Some([field, line])
+    }
+
+    /// The first bytes of what else is special.
+    fn rare_bytes(&self) -> [Option<u8>; 3] {
+        let first = |mark: &Option<String>| mark.as_ref().map(|mark| mark.as_bytes()[0]);
+        [first(&self.enclose), first(&self.escape), (self.line == "\n" && self.field != "\r").then_some(b'\r')]
+    }
+
+    /// The whole lines at the start of `bytes` that surely are a record each.
+    pub fn plain_lines(&self, bytes: &[u8]) -> Record {
+        let (Some([_, line]), rare) = (self.delimiters(), self.rare_bytes()) else { return Record::default() };
+        let stop = rare.iter().flatten().next().and_then(|any| {
+            let [a, b, c] = rare.map(|byte| byte.unwrap_or(*any));
+            memchr::memchr3(a, b, c, bytes)
+        });
+        let end = memchr::memrchr(line, &bytes[..stop.unwrap_or(bytes.len())]).map_or(0, |last| last + 1);
+        Record { end, lines: memchr::memchr_iter(line, &bytes[..end]).count(), flaw: None }
+    }
+
+    /// The places of all special bytes, found 64 at a time. Without [`Scanner::delimiters`] there are none.
+    pub fn specials(&self, bytes: &[u8]) -> Vec<u32> {
+        /// Gathers the lowest bit of each of eight bytes.
+        const GATHER: u64 = 0x0102_0408_1020_4080;
+        let Some([field, line]) = self.delimiters() else { return Vec::new() };
+        let [a, b, c] = self.rare_bytes().map(|byte| byte.unwrap_or(line));
+        let (mut places, (chunks, rest)) = (Vec::with_capacity(bytes.len() / 6), bytes.as_chunks::<64>());
+        for (start, chunk) in (0u32..).step_by(64).zip(chunks) {
+            let mut flags = [0u8; 64];
+            for (flag, byte) in flags.iter_mut().zip(chunk) {
+                *flag = u8::from((*byte == field) | (*byte == line) | (*byte == a) | (*byte == b) | (*byte == c));
+            }
+            let eights = flags.as_chunks().0.iter().map(|eight| u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56);
+            let mut mask = eights.rev().fold(0, |mask, bits| mask << 8 | bits);
+            places.extend((0..mask.count_ones()).map(|_| {
+                let place = start + mask.trailing_zeros();
+                mask &= mask - 1;
+                place
+            }));
+        }
+        let last = (bytes.len() - rest.len()..).zip(rest).filter(|(_, byte)| self.is_special[usize::from(**byte)]);
+        places.extend(last.map(|(place, _)| place as u32));
+        places
     }
 
     /// The length of the line's end at the start of `rest`.
