@@ -16,7 +16,7 @@ use super::listing::{DataFile, list, require_no_commit, table_files};
 use super::markers::Marker;
 use super::reading::{Piece, Reading, position};
 use super::text_input::TextInput;
-use crate::formats::{BATCH_BYTES, Codec, Window};
+use crate::formats::{Codec, Window};
 use crate::storage::Location;
 use crate::values::ZeroDates;
 use crate::values::parse::Parser;
@@ -24,6 +24,8 @@ use crate::values::parse::Parser;
 /// Less than this is not worth a part of its own.
 const FEWEST_PART_BYTES: u64 = 128 << 10;
 const SMALLEST_BLOCK_BYTES: u64 = 32 << 10;
+/// Splitting text passes over a block once for each column, so it must stay in a core's own cache.
+const LARGEST_BLOCK_BYTES: u64 = 128 << 10;
 
 /// The columns to make of the files.
 #[derive(Clone)]
@@ -220,7 +222,7 @@ impl Source for FileSource {
     fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
         let shares = self.whole_files(parts);
         let block_bytes =
-            (self.dataset.bytes() / (parts as u64 * 4)).clamp(SMALLEST_BLOCK_BYTES, BATCH_BYTES as u64) as usize;
+            (self.dataset.bytes() / (parts as u64 * 4)).clamp(SMALLEST_BLOCK_BYTES, LARGEST_BLOCK_BYTES) as usize;
         let Self { dataset: Dataset { files, text, columns }, schema, wanted } = *self;
         let parser = Parser { zone: wanted.zone.clone(), zero_dates: ZeroDates::Refuse, job: job.clone() };
         let reading = Arc::new(Reading { wanted, schema, text, columns, parser, block_bytes });

@@ -149,8 +149,9 @@ impl Civil {
     /// Reads a date with the year first, then maybe a time, then maybe an offset from UTC in seconds.
     #[inline(always)]
     pub fn parse(text: &[u8]) -> Result<(Self, Option<i32>), Why> {
-        if let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text
-            && let Some(number) = digits::read_eight(u64::from_le_bytes([y1, y2, y3, y4, m1, m2, d1, d2]))
+        if let Some((head @ [.., b'-', _, _, b'-'], &[d1, d2])) = text.split_first_chunk::<8>()
+            && let (head, day) = (u64::from_le_bytes(*head), u64::from(u16::from_le_bytes([d1, d2])))
+            && let Some(number) = digits::read_eight(head & 0xffff_ffff | (head >> 8) & 0xffff << 32 | day << 48)
         {
             let (year, month, day) = ((number / 10_000) as u16, (number / 100 % 100) as u8, (number % 100) as u8);
             return Ok((Self { year, month, day, micros_of_day: 0 }, None));

@@ -1,5 +1,7 @@
 //! Hashes of cells, for keys and checksums. Marks store them, so they never change.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
@@ -7,7 +9,7 @@ use arrow_schema::DataType;
 use ladle_engine::{Error, Result};
 use twox_hash::XxHash64;
 
-use super::build::as_bytes;
+use super::build::{as_bytes, copy_cell};
 
 /// Mixes each cell into its row's hash. A number hashes the same in every width.
 pub fn fold(array: &dyn Array, hashes: &mut [u64]) -> Result<()> {
@@ -44,10 +46,24 @@ pub fn fold(array: &dyn Array, hashes: &mut [u64]) -> Result<()> {
         DataType::Float64 => numbers::<Float64Type>(array, hashes, |value| (value + 0.0).to_bits().into()),
         other => {
             let cells = as_bytes(array).ok_or_else(|| Error::internal(format!("{other} has no hash")))?;
-            each(array, (0..cells.len()).map(|row| cells.value(row)), hashes, XxHash64::oneshot);
+            let ranges = cells.value_offsets().windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
+            each(array, ranges, hashes, |hash, range| fold_bytes(hash, cells.value_data(), range));
         }
     }
     Ok(())
+}
+
+/// Most cells are short, and those take no branch on their length.
+#[inline(always)]
+fn fold_bytes(hash: u64, bytes: &[u8], cell: Range<usize>) -> u64 {
+    let length = cell.end - cell.start;
+    if length >= 16 {
+        return XxHash64::oneshot(hash, &bytes[cell]);
+    }
+    let mut window = [0; 16];
+    copy_cell::<16>(bytes, cell, &mut window, 0);
+    let word = u128::from_le_bytes(window) & ((1 << (8 * length)) - 1) | (length as u128) << 120;
+    mix(mix(hash ^ word as u64) ^ (word >> 64) as u64)
 }
 
 /// A hash for each of the `rows` of these columns.
