@@ -111,6 +111,8 @@ def _sqoop_merge(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
         )
     )
     command: Command = [
+        # Local tasks look for the generated class on the class path, which starts with this directory.
+        *("env", f"HADOOP_CONF_DIR={scratch}"),
         *(SERVERS, "sqoop", "merge", "--new-data", f"file://{new}", "--onto", f"file://{old}"),
         *("--target-dir", f"file://{out}", "--merge-key", "id"),
         *("--jar-file", scratch / f"{dataset.name}.jar", "--class-name", dataset.name),
