@@ -1,6 +1,8 @@
 //! Tests of the `ladle` binary against real servers, which `tests/run` starts. Without its server, a test fails.
 
 mod all_tables;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod command_line;
 mod connecting;
 mod export_atomic;
@@ -20,8 +22,13 @@ mod jobs;
 mod merge;
 mod operation;
 mod partitions;
+mod postgres_export;
+mod postgres_import;
 mod publishing;
 mod round_trip;
+mod s3;
+mod secured;
+mod shards;
 mod snapshot;
 mod splitting;
 mod sql_answers;

@@ -7,6 +7,9 @@ source "$SUPPORT/mysql.sh"
 source "$SUPPORT/hdfs.sh"
 source "$SUPPORT/hive.sh"
 source "$SUPPORT/hbase.sh"
+source "$SUPPORT/kerberos.sh"
+source "$SUPPORT/postgres.sh"
+source "$SUPPORT/s3.sh"
 source "$SUPPORT/tools.sh"
 
 usage() {
@@ -18,13 +21,14 @@ usage: tests/servers.sh COMMAND
   stop NAME...          stop; the data stays
   status NAME           print running, degraded or stopped; succeed only if running
   home                  print the directory that holds all state (set by LADLE_SERVERS)
-  client NAME ARGS...   the mysql client, connected to that server as root
-  hadoop fs ARGS...     Hadoop's shell, on HADOOP_CONF_DIR or else the `hdfs` cluster
+  client NAME ARGS...   mysql or psql, connected to that server as root
+  hadoop ARGS...        Hadoop's fs, haadmin, fetchdt or credential, on HADOOP_CONF_DIR or else the `hdfs` cluster
   hbase ARGS...         HBase's own client; hbase/Client.java lists its commands
   sqoop ARGS...         Sqoop 1.4.7, on HADOOP_CONF_DIR or else the local file system
   python ARGS...        Python with pyarrow, fastavro, ruff and mypy
 
 Servers: mysql mariadb mysql57 mysql9 mysql-bench hdfs hdfs-fragile hive2 hive3 hive4 spark hbase
+  postgres postgres-bench s3 kdc hdfs-secure hive-secure hbase-secure
 END
     exit 2
 }
@@ -36,8 +40,10 @@ select_server() {
     case $name in
         mysql | mariadb | mysql57 | mysql9 | mysql-bench) system=mysql ;;
         hdfs | hdfs-fragile) system=hdfs ;;
-        hive2 | hive3 | hive4) system=hive ;;
-        spark | hbase) system=$name ;;
+        hive2 | hive3 | hive4 | hive-secure) system=hive ;;
+        hdfs-secure) system=ha ;;
+        hbase | hbase-secure | postgres | postgres-bench) system=${name%-*} ;;
+        spark | s3 | kdc) system=$name ;;
         *) die "no server is named '$name'" ;;
     esac
     "${system}_select"
@@ -108,7 +114,7 @@ case ${1:-}:$# in
         ;;
     client:*)
         select_server "$2"
-        [[ $system == mysql ]] || die "$name is not a MySQL server"
+        [[ $system == mysql || $system == postgres ]] || die "$name is not a database server"
         exec "${client[@]}" "${@:3}"
         ;;
     hadoop:* | hbase:* | sqoop:* | python:*) "$1_exec" "${@:2}" ;;

@@ -2,7 +2,6 @@
 
 use std::thread;
 
-use ladle_connectors::database::Database;
 use ladle_connectors::mysql::{Connection, Options};
 use ladle_engine::{Error, Result};
 
@@ -11,7 +10,7 @@ fn main() -> Result<()> {
     let usage = || Error::usage("usage: floor URL USER TABLE INTEGER_KEY CONNECTIONS");
     let [url, user, table, key, connections] = arguments.as_slice() else { return Err(usage()) };
     let connections: i64 = connections.parse().map_err(|_| usage())?;
-    let Database::MySql(options) = Database::parse(url, &[("user".into(), user.clone())])? else { return Err(usage()) };
+    let options = Options::parse(url.split_once("//").ok_or_else(usage)?.1, &[("user".into(), user.clone())])?;
 
     let bounds = Connection::open(&options)?.query(&format!("SELECT MIN({key}), MAX({key}) + 1 FROM {table}"))?;
     let bounds: Vec<i64> = bounds.concat().iter().flatten().filter_map(|bound| bound.parse().ok()).collect();

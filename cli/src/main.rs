@@ -1,8 +1,10 @@
 //! The `ladle` command: Sqoop's command line in, a checked job out.
 
 mod arguments;
+mod cluster;
 mod grammar;
 mod jobs;
+mod secrets;
 mod settings;
 mod signals;
 mod terminal;
@@ -48,7 +50,8 @@ fn read_line() -> Result<CommandLine> {
 }
 
 fn run(mut line: CommandLine, saved: Option<SavedJob>, failure_line: &mut FailureLine) -> Result<()> {
-    let settings = Settings { saved, ..Settings::load(&mut line)? };
+    settings::pass_on_token_file(&line)?;
+    let settings = Settings { saved, ..Settings::load(&mut line, None)? };
     let tool = Cli::try_parse_from(line.for_clap()).unwrap_or_else(|problem| problem.exit()).tool;
     *failure_line = match tool {
         Tool::Import(_) | Tool::ImportAllTables(_) => Some(("tool.ImportTool", "Import failed")),
@@ -67,6 +70,8 @@ fn run(mut line: CommandLine, saved: Option<SavedJob>, failure_line: &mut Failur
         Tool::Eval(eval) => tools::eval(&eval, &settings),
         Tool::ListTables(connection) => tools::list(&connection, &settings, |database, job| database.tables(job)),
         Tool::ListDatabases(connection) => tools::list(&connection, &settings, |database, job| database.databases(job)),
+        Tool::Scheduler(scheduler) => cluster::serve_as_scheduler(&scheduler),
+        Tool::Executor(executor) => cluster::serve_as_executor(&executor, &settings),
         Tool::Version => tools::version(&settings),
     }
 }

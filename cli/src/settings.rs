@@ -4,9 +4,11 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use ladle_connectors::hbase::Cluster;
+use ladle_connectors::security::{KEYTAB, PRINCIPAL};
 use ladle_connectors::storage::{Configuration, Location};
-use ladle_engine::{Error, Job, Result};
+use ladle_engine::{Error, ErrorKind, Job, Result, ResultExt};
 
+use crate::cluster::Assignment;
 use crate::grammar::CommandLine;
 use crate::jobs::SavedJob;
 
@@ -16,34 +18,52 @@ const FLAG_PREFIX: &str = "ladle.";
 pub struct Settings {
     pub properties: Configuration,
     pub is_run_as_sqoop: bool,
+    pub tool: String,
+    /// The flags, as `--name` or `--name=value`.
+    pub words: Vec<String>,
     /// The words after `--`.
     pub extras: Vec<String>,
     /// The saved job that is being run.
     pub saved: Option<SavedJob>,
+    /// In an executor, the share of the job that it is to do.
+    pub assignment: Option<Assignment>,
 }
 
 impl Settings {
-    /// Also gives the command line the site's defaults.
-    pub fn load(line: &mut CommandLine) -> Result<Self> {
-        let mut properties = if line.wants_help() { Configuration::default() } else { site_properties()? };
+    /// Also gives the command line the site's defaults, unless it is a client's, which has those of its own site.
+    pub fn load(line: &mut CommandLine, assignment: Option<Assignment>) -> Result<Self> {
+        let mut properties = match &assignment {
+            Some(assignment) => assignment.properties.clone(),
+            None if line.wants_help() => Configuration::default(),
+            None => site_properties()?,
+        };
         for file in line.generic("conf") {
             properties.load(Path::new(file))?;
         }
         for (key, value) in line.generic("D").filter_map(|pair| pair.split_once('=')) {
             properties.set(key, value);
         }
-        if let Some(file_system) = line.generic("fs").next() {
-            properties.set("fs.defaultFS", file_system);
+        for (option, key) in [("fs", "fs.defaultFS"), ("keytab", KEYTAB), ("principal", PRINCIPAL)] {
+            line.generic(option).take(1).for_each(|value| properties.set(key, value));
         }
         let defaults = properties
             .pairs()
+            .filter(|_| assignment.is_none())
             .filter_map(|(key, value)| Some((key.strip_prefix(FLAG_PREFIX)?.replace('.', "-"), value)));
         line.add_defaults(defaults.collect()).map_err(|flag| {
             Error::usage(format!(
                 "the property {FLAG_PREFIX}{flag} names no flag; see sqoop-site.xml and the -D options"
             ))
         })?;
-        Ok(Self { properties, is_run_as_sqoop: line.is_run_as_sqoop, extras: line.extras.clone(), saved: None })
+        Ok(Self {
+            properties,
+            is_run_as_sqoop: line.is_run_as_sqoop,
+            extras: line.extras.clone(),
+            saved: None,
+            assignment,
+            words: line.words().1,
+            tool: line.words().0.into(),
+        })
     }
 
     pub fn hbase(&self, job: &Job) -> Result<Cluster> {
@@ -53,6 +73,16 @@ impl Settings {
     pub fn locate(&self, path: &str) -> Result<Location> {
         Location::resolve(path, &self.properties)
     }
+}
+
+/// Hadoop's client finds its tokens by this variable only. It must be called before any thread starts.
+#[allow(unsafe_code)]
+pub fn pass_on_token_file(line: &CommandLine) -> Result<()> {
+    let Some(file) = line.generic("tokenCacheFile").next() else { return Ok(()) };
+    std::fs::File::open(file).or_fail(ErrorKind::Usage, format!("cannot read the tokens in {file}"))?;
+    // SAFETY: there is no other thread yet.
+    unsafe { env::set_var("HADOOP_TOKEN_FILE_LOCATION", file) };
+    Ok(())
 }
 
 fn site_properties() -> Result<Configuration> {

@@ -8,6 +8,8 @@ pub mod hbase;
 pub mod hive;
 pub mod mysql;
 pub mod nightly;
+mod postgres;
+pub mod security;
 mod spill;
 pub mod storage;
 pub mod table;
@@ -25,5 +27,10 @@ fn connect(address: &str) -> std::io::Result<std::net::TcpStream> {
 
 /// A hash that stays the same across releases, for what is stored to recognize a job by.
 pub fn digest(text: &str) -> String {
-    openssl::sha::sha256(text.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&openssl::sha::sha256(text.as_bytes()))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
 }

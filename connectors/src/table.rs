@@ -5,6 +5,8 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use ladle_engine::{Job, Partition, Result, Source};
 
+use crate::database::{Database, Selection};
+use crate::files::Dataset;
 use crate::mysql::{self, MySqlSource};
 
 pub trait Table: Send + Sync {
@@ -20,9 +22,20 @@ pub trait Table: Send + Sync {
         Applies::Not
     }
 
+    fn origin(&self) -> Origin<'_> {
+        Origin::Other
+    }
+
     /// `columns` is not empty, and every filter applies. The scan has those columns, in that order, or else all of the
     /// table's. The limit is a hint.
     fn scan(&self, columns: &[usize], filters: &[Filter], limit: Option<usize>) -> Result<Scan>;
+}
+
+/// What a table's rows can be shared out by.
+pub enum Origin<'a> {
+    Database(Database, &'a Selection),
+    Files(&'a Dataset),
+    Other,
 }
 
 /// What a table makes of a filter.
@@ -51,6 +64,18 @@ pub enum Filter {
 }
 
 impl Filter {
+    /// As a condition, and how closely that follows it, given the same for each comparison and test for NULL.
+    pub(crate) fn as_sql(&self, single: &dyn Fn(&Self) -> Option<(String, Applies)>) -> Option<(String, Applies)> {
+        let (parts, word) = match self {
+            Self::All(parts) => (parts, " AND "),
+            Self::Any(parts) => (parts, " OR "),
+            _ => return single(self),
+        };
+        let (conditions, closeness): (Vec<String>, Vec<Applies>) =
+            parts.iter().map(|part| part.as_sql(single)).collect::<Option<_>>()?;
+        Some((format!("({})", conditions.join(word)), closeness.into_iter().min()?))
+    }
+
     /// Whether a comparison holds of two values in this order.
     pub(crate) fn holds(operator: &str, order: std::cmp::Ordering) -> bool {
         operator.contains(['<', '=', '>'][(order as i8 + 1) as usize])
@@ -91,6 +116,13 @@ impl Scan {
         match &mut self.0 {
             ScanKind::MySql(source) => source.as_mut(),
             ScanKind::Other(source) => source.as_mut(),
+        }
+    }
+
+    pub(crate) fn into_source(self) -> Box<dyn Source + Send> {
+        match self.0 {
+            ScanKind::MySql(source) => source,
+            ScanKind::Other(source) => source,
         }
     }
 

@@ -7,7 +7,8 @@ use jiff::tz::TimeZone;
 use ladle_engine::{Error, Job, Result, Sink, Source, Step};
 use serde_json::Value;
 
-use crate::files::Chunked;
+use crate::files::{Chunked, Shares};
+use crate::storage::Location;
 
 /// Gives the zone in which instants have their wall times. It may take some queries, so it is asked only if needed.
 pub type AskZone<'a> = &'a mut dyn FnMut() -> Result<TimeZone>;
@@ -58,6 +59,16 @@ pub trait Planned {
     /// The same target for rows that come in chunks, each of which outlives a failure.
     fn in_chunks(&self) -> Result<Chunked> {
         Err(Error::usage("--resume is for files and Hive; here a rerun converges by itself"))
+    }
+
+    /// The same target for rows that other processes write. `None` is as for [`Planned::open`].
+    fn in_shares(&self, _job: &Job) -> Result<Option<Shares>> {
+        Err(Error::internal("only files are written in shares"))
+    }
+
+    /// The target for one attempt at such a share.
+    fn as_share(&self, _directory: Location) -> Result<Box<dyn Planned>> {
+        Err(Error::internal("only files are written in shares"))
     }
 }
 

@@ -136,6 +136,11 @@ pub fn mark_key(mut field: Field) -> Field {
     field
 }
 
+pub fn unmark_key(mut field: Field) -> Field {
+    field.metadata_mut().remove(KEY_KEY);
+    field
+}
+
 pub fn is_key(field: &Field) -> bool {
     field.metadata().contains_key(KEY_KEY)
 }

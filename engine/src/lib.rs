@@ -14,7 +14,7 @@ mod step;
 
 pub use column::{
     SqlType, describe_row, has_members, is_key, mark_key, mark_members, mark_most_characters, mark_second_decimals,
-    mark_wide_scale, most_characters, second_decimals, wide_scale,
+    mark_wide_scale, most_characters, second_decimals, unmark_key, wide_scale,
 };
 pub use ends::{Emit, PartWriter, Partition, Sink, Source};
 pub use error::{Error, ErrorKind, Remedy, Result, ResultExt, catch_panic, quoted};

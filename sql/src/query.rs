@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::TableReference;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::TaskContext;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, displayable};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::StreamExt;
-use ladle_connectors::table::Scan;
+use ladle_connectors::database::is_volatile;
+use ladle_connectors::table::{Scan, Table};
 use ladle_engine::{Emit, Error, ErrorKind, Job, Partition, Result, Source, lock};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -30,6 +32,7 @@ pub struct Query {
     runtime: Arc<Runtime>,
     parts: usize,
     is_ordered: bool,
+    is_volatile: bool,
     /// Planned to check the statement, and kept for its first run.
     first: Option<Planned>,
 }
@@ -61,8 +64,17 @@ impl Query {
             })
             .map_err(unplanned)?;
         let schema = result::schema(plan.schema().as_arrow(), &spellings)?;
-        let mut query =
-            Self { context, plan, schema, collected, runtime, parts: settings.parts, is_ordered, first: None };
+        let mut query = Self {
+            context,
+            plan,
+            schema,
+            collected,
+            runtime,
+            parts: settings.parts,
+            is_ordered,
+            is_volatile: is_volatile(sql),
+            first: None,
+        };
         query.first = Some(query.plan_scans()?);
         Ok(query)
     }
@@ -74,6 +86,24 @@ impl Query {
     /// How many parts the rows may go to. Ordered rows stay in one.
     pub fn parts(&self) -> usize {
         if self.is_ordered { 1 } else { self.parts }
+    }
+
+    /// The table, if the query reads one and makes each of its rows from one of that table's alone. Its answer is
+    /// then that for any shares of the table, put together.
+    pub fn row_wise_table(&self) -> Option<Arc<dyn Table>> {
+        let (mut step, mut scans) = (&self.plan, 0);
+        let count = |step: &LogicalPlan| {
+            scans += usize::from(matches!(step, LogicalPlan::TableScan(_)));
+            Ok(TreeNodeRecursion::Continue)
+        };
+        self.plan.apply_with_subqueries(count).ok()?;
+        while let LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::SubqueryAlias(_) = step {
+            step = step.inputs().first()?;
+        }
+        let LogicalPlan::TableScan(scan) = step else { return None };
+        let provider = datafusion::datasource::source_as_provider(&scan.source).ok()?;
+        let table = provider.downcast_ref::<Provider>()?.table.clone();
+        (scans == 1 && scan.fetch.is_none() && !self.is_ordered && !self.is_volatile).then_some(table)
     }
 
     /// Each source reads the tables anew.

@@ -7,6 +7,7 @@ HBASE_CLIENT=$STATE/packages/hbase-client
 hbase_select() {
     pid_files=("$dir/client.pid" "$dir/pid")
     port=22181
+    [[ $name == hbase ]] || pid_files=("$dir/pid") port=22191
 }
 
 hbase_install() {
@@ -21,15 +22,19 @@ hbase_compile() {
 }
 
 hbase_java() {
-    java_17 "$STATE/hbase/conf:$SUPPORT/hadoop:$HBASE_CLIENT:$HBASE_JARS/*"
+    java_17 "${HBASE_CONF_DIR:-$STATE/hbase/conf}:$SUPPORT/hadoop:$HBASE_CLIENT:$HBASE_JARS/*"
     java+=(-Dorg.apache.hbase.thirdparty.io.netty.tryReflectionSetAccessible=true)
 }
 
 hbase_start() {
     # Without HDFS, HBase cannot recover from an unclean stop, so it starts empty.
     is_running "$dir/pid" || rm -rf "$dir/data"
-    mkdir -p "$dir/conf"
-    site_xml "$dir/conf/hbase-site.xml" \
+    local settings=() HBASE_CONF_DIR=$dir/conf
+    secure {hadoop,hbase}.security.authentication=kerberos hbase.rpc.protection=privacy \
+        hbase.{master,regionserver}".kerberos.principal=hbase/_HOST@$REALM" \
+        hbase.{master,regionserver}".keytab.file=$KDC/data/servers.keytab"
+    [[ $name == hbase ]] || site_xml "$dir/conf/core-site.xml" hadoop.security.authentication=kerberos
+    site_xml "$dir/conf/hbase-site.xml" "${settings[@]}" \
         "hbase.rootdir=file://$dir/data/root" \
         "hbase.tmp.dir=$dir/data/tmp" \
         hbase.unsafe.stream.capability.enforce=false \
@@ -44,6 +49,7 @@ hbase_start() {
     hbase_java
     launch "$dir/pid" "${java[@]}" -Xms2g -Xmx4g -Dlog.level=INFO org.apache.hadoop.hbase.master.HMaster start
     await "$dir/pid" grep -q 'Master has completed initialization' "$dir/pid.log"
+    [[ $name == hbase ]] || return 0
     launch "$dir/client.pid" "${java[@]}" -Xmx1g Client serve $((port + 1))
     await "$dir/client.pid" port_is_open $((port + 1))
 }

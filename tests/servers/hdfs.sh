@@ -3,6 +3,8 @@
 
 HADOOP_JARS=$STATE/packages/hadoop
 SHORT_LIVED_JVM=(-XX:TieredStopAtLevel=1 -Xshare:auto -XX:-UsePerfData)
+ONE_DATANODE=(dfs.replication=1 dfs.datanode.hostname=localhost dfs.namenode.fs-limits.min-block-size=65536
+    dfs.namenode.safemode.{extension,threshold-pct}=0)
 
 hdfs_select() {
     pid_files=("$dir/datanode.pid" "$dir/namenode.pid")
@@ -43,14 +45,8 @@ hdfs_shell() (
 )
 
 hdfs_configure() {
-    mkdir -p "$dir/conf"
     site_xml "$dir/conf/core-site.xml" "fs.defaultFS=hdfs://127.0.0.1:$port" "hadoop.tmp.dir=$dir/data"
-    site_xml "$dir/conf/hdfs-site.xml" \
-        dfs.replication=1 \
-        dfs.namenode.safemode.extension=0 \
-        dfs.namenode.safemode.threshold-pct=0 \
-        dfs.namenode.fs-limits.min-block-size=65536 \
-        dfs.datanode.hostname=localhost \
+    site_xml "$dir/conf/hdfs-site.xml" "${ONE_DATANODE[@]}" \
         "dfs.namenode.http-address=127.0.0.1:$((port + 1))" \
         "dfs.datanode.address=127.0.0.1:$((port + 2))" \
         "dfs.datanode.ipc.address=127.0.0.1:$((port + 3))" \
@@ -60,6 +56,7 @@ hdfs_configure() {
 # site_xml FILE NAME=VALUE...: by a rename, as a client may be reading the file.
 site_xml() {
     local property
+    mkdir -p "$(dirname "$1")"
     {
         echo '<?xml version="1.0"?>'
         echo '<configuration>'
@@ -84,9 +81,17 @@ java_17() {
 }
 
 hadoop_exec() {
-    [[ ${1:-} == fs ]] || die "of Hadoop's commands, only 'hadoop fs' is available"
+    local class
+    case ${1:-} in
+        fs) class=fs.FsShell ;;
+        haadmin) class=hdfs.tools.DFSHAAdmin ;;
+        fetchdt) class=hdfs.tools.DelegationTokenFetcher ;;
+        credential) class=security.alias.CredentialShell ;;
+        *) die "of Hadoop's commands, only fs, haadmin, fetchdt and credential are available" ;;
+    esac
     hdfs_install
     hadoop_java "${HADOOP_CONF_DIR:-$STATE/hdfs/conf}"
     # Java takes the encoding of file names from the locale.
-    LC_ALL=C.UTF-8 exec "${java[@]}" "${SHORT_LIVED_JVM[@]}" org.apache.hadoop.fs.FsShell "${@:2}"
+    LC_ALL=C.UTF-8 exec "${java[@]}" "${SHORT_LIVED_JVM[@]}" ${KRB5_CONFIG:+"-Djava.security.krb5.conf=$KRB5_CONFIG"} \
+        "org.apache.hadoop.$class" "${@:2}"
 }

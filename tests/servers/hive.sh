@@ -5,23 +5,26 @@ SPARK_VENV=$STATE/packages/spark
 
 hive_select() {
     pid_files=("$dir/pid")
-    port=2908${name#hive}
+    version=$name port=2908${name#hive} cluster=hdfs
+    [[ $name != hive-secure ]] || version=hive4 port=29085 cluster=hdfs-secure
 }
 
 hive_install() {
     spark_install
     [[ $name == hive2 ]] || conda_install "$JAVA_8" openjdk=8
-    jars_install "$STATE/packages/$name" "$SUPPORT/$name/pom.xml"
+    jars_install "$STATE/packages/$version" "$SUPPORT/$version/pom.xml"
 }
 
 hive_start() {
-    local jars=$STATE/packages/$name metastore=org.apache.hadoop.hive.metastore
-    "$SUPPORT/../servers.sh" start hdfs
-    mkdir -p "$dir/conf"
-    site_xml "$dir/conf/hive-site.xml" "hive.metastore.uris=thrift://127.0.0.1:$port"
-    mkdir -p "$dir/server"
-    site_xml "$dir/server/hive-site.xml" \
-        "hive.metastore.warehouse.dir=hdfs://127.0.0.1:28020/tmp/$name" \
+    local jars=$STATE/packages/$version metastore=org.apache.hadoop.hive.metastore
+    local settings=() root=hdfs://127.0.0.1:28020 host=127.0.0.1
+    "$SUPPORT/../servers.sh" start "$cluster"
+    [[ $name != hive-secure ]] || root=hdfs://secure host=localhost
+    secure hive.metastore.sasl.enabled=true "hive.metastore.kerberos.principal=hive/_HOST@$REALM"
+    site_xml "$dir/conf/hive-site.xml" "hive.metastore.uris=thrift://$host:$port" "${settings[@]}"
+    site_xml "$dir/server/hive-site.xml" "${settings[@]/_HOST/localhost}" \
+        "hive.metastore.kerberos.keytab.file=$KDC/data/servers.keytab" \
+        "hive.metastore.warehouse.dir=$root/tmp/$name" \
         "javax.jdo.option.ConnectionURL=jdbc:derby:$dir/derby;create=true" \
         datanucleus.schema.autoCreateAll=true \
         hive.metastore.schema.verification=false \
@@ -32,11 +35,11 @@ hive_start() {
         # Spark ships all of Hive 2.3.
         java_17 "$dir/server:$STATE/hdfs/conf:$jars/*:$(echo "$SPARK_VENV"/lib/*/site-packages/pyspark/jars)/*"
     else
-        java=("$JAVA_8/bin/java" -XX:+UseSerialGC -cp "$dir/server:$STATE/hdfs/conf:$jars/*")
+        java=("$JAVA_8/bin/java" -XX:+UseSerialGC -cp "$dir/server:$STATE/$cluster/conf:$jars/*")
     fi
     launch "$dir/pid" "${java[@]}" -Xmx1g -XX:TieredStopAtLevel=1 $metastore.HiveMetaStore -p "$port"
     await "$dir/pid" port_is_open "$port"
-    quietly "$SPARK_VENV/bin/python" -B "$SUPPORT/spark/metastores.py" "$port"
+    [[ $name == hive-secure ]] || quietly "$SPARK_VENV/bin/python" -B "$SUPPORT/spark/metastores.py" "$port"
 }
 
 spark_select() {

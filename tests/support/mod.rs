@@ -3,6 +3,7 @@
 mod database;
 mod hbase;
 mod hive;
+mod postgres;
 mod run;
 
 use std::path::{Path, PathBuf};
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 pub use database::{ALL_SERVERS, Database, MARIADB, MYSQL, Server};
 pub use hbase::HBase;
 pub use hive::{Hive, METASTORES};
-pub use run::{Ladle, Scratch};
+pub use postgres::Postgres;
+pub use run::{Ladle, Running, Scratch};
 
 pub const READERS: [&str; 2] = ["direct", "connectorx"];
 

@@ -80,7 +80,10 @@ pub struct Ladle(Command, Vec<u8>);
 impl Ladle {
     /// Adds the database's URL and the root account. Flags that were given before win over these.
     pub fn on(mut self, database: &Database) -> Self {
-        self.0.args(["--connect", &database.url(), "--username", "root"]);
+        if !self.0.get_args().any(|word| word == "--connect") {
+            self.0.args(["--connect", &database.url()]);
+        }
+        self.0.args(["--username", "root"]);
         self
     }
 
@@ -117,6 +120,10 @@ pub struct Running(Option<Child>);
 impl Running {
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(self.0.as_ref().unwrap()), signal).unwrap();
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.0.as_mut().unwrap().try_wait().unwrap().is_some()
     }
 
     pub fn finish(mut self) -> Outcome {

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use clap::Args;
 use ladle_connectors::database::Database;
+use ladle_connectors::security::{PROVIDER_PATH, stored_secret};
 use ladle_engine::{Error, ErrorKind, Result, ResultExt};
 
 use super::java::JavaOnly;
@@ -15,9 +16,9 @@ const PASSWORD_LOADER: &str = "org.apache.sqoop.credentials.loader.class";
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
-    /// jdbc:mysql://host[:port]/database, jdbc:mariadb://..., mysql://... or jdbc:sqlite:file
+    /// jdbc:mysql://host[:port]/database, jdbc:mariadb://..., jdbc:postgresql://... or jdbc:sqlite:file
     #[arg(long, value_name = "URL", required = true)]
-    pub connect: Option<String>,
+    pub connect: Vec<String>,
     /// Without it, the login is anonymous
     #[arg(long, value_name = "USER")]
     username: Option<String>,
@@ -30,6 +31,9 @@ pub struct Connection {
     /// A file that holds the password, on the default file system or at a file:// path
     #[arg(long, value_name = "PATH", conflicts_with_all = ["password", "prompt_password"])]
     password_file: Option<String>,
+    /// The password's name in a store of hadoop.security.credential.provider.path
+    #[arg(long, value_name = "ALIAS", conflicts_with_all = ["password", "prompt_password", "password_file"])]
+    password_alias: Option<String>,
     /// A Java properties file of connection parameters
     #[arg(long, value_name = "FILE")]
     connection_param_file: Option<String>,
@@ -45,7 +49,17 @@ pub struct Connection {
 
 impl Connection {
     pub fn database(&self, settings: &Settings) -> Result<Database> {
-        Database::parse(self.connect.as_deref().unwrap_or_default(), &self.parameters(settings)?)
+        Database::parse(self.connect.first().map_or("", String::as_str), &self.parameters(settings)?)
+    }
+
+    pub fn databases(&self, settings: &Settings) -> Result<Vec<Database>> {
+        let parameters = self.parameters(settings)?;
+        self.connect.iter().map(|url| Database::parse(url, &parameters)).collect()
+    }
+
+    /// Sqoop's --direct runs each database's own tools. Only MySQL's spell values in a way that ladle follows.
+    pub fn is_postgres(&self) -> bool {
+        self.connect.iter().any(|url| url.trim().trim_start_matches("jdbc:").starts_with("postgres"))
     }
 
     /// The login, and the file's parameters.
@@ -56,6 +70,9 @@ impl Connection {
         let mut parameters = Vec::new();
         parameters.extend(self.username.clone().map(|user| ("user".to_owned(), user)));
         parameters.extend(self.read_password(settings)?.map(|password| ("password".to_owned(), password)));
+        if self.is_postgres() {
+            parameters.extend(schema(&settings.extras)?.map(|schema| ("schema".to_owned(), schema)));
+        }
         if let Some(path) = &self.connection_param_file {
             let text = options_file::read_text(path)?;
             let mut properties =
@@ -78,6 +95,13 @@ impl Connection {
                 .transpose()
                 .or_fail(ErrorKind::Usage, "cannot read the password")?
                 .unwrap_or_default()
+        } else if let Some(alias) = &self.password_alias {
+            let missing = || {
+                Error::usage(format!(
+                    "no credential store has the alias {alias}; name the store with -D {PROVIDER_PATH}=jceks://..."
+                ))
+            };
+            return stored_secret(alias, &settings.properties)?.ok_or_else(missing).map(Some);
         } else if let Some(path) = &self.password_file {
             if settings.properties.get(PASSWORD_LOADER).is_some_and(|class| !class.ends_with("FilePasswordLoader")) {
                 return Err(Error::usage(format!(
@@ -95,5 +119,14 @@ impl Connection {
             return Ok(self.password.clone());
         };
         Ok(Some(line.trim_end_matches(['\r', '\n']).to_owned()))
+    }
+}
+
+/// The one option that Sqoop takes after `--` for PostgreSQL, as far as ladle does.
+fn schema(extras: &[String]) -> Result<Option<String>> {
+    match extras.iter().flat_map(|word| word.splitn(2, '=')).collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        ["--schema" | "-schema", name] => Ok(Some(name.into())),
+        _ => Err(Error::usage("after --, PostgreSQL takes only --schema NAME")),
     }
 }

@@ -75,6 +75,8 @@ pub struct Export {
     pub class: GeneratedClass,
     #[command(flatten)]
     pub operation: Operation,
+    #[command(flatten)]
+    pub distribution: super::Distribution,
 }
 
 /// How rows go into a table.
@@ -96,6 +98,9 @@ pub struct TableWriting {
     /// Commit after this many rows on each connection, giving up all or nothing
     #[arg(long, value_name = "N")]
     pub commit_every: Option<std::num::NonZeroUsize>,
+    /// On a cluster, let each task commit its own rows, giving up all or nothing
+    #[arg(long, requires = "cluster", conflicts_with = "commit_every")]
+    pub commit_each_task: bool,
     /// Set this many bad records aside before failing
     #[arg(long, value_name = "N", requires = "reject_dir", conflicts_with = "validate")]
     pub max_errors: Option<u64>,

@@ -2,8 +2,9 @@
 
 use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
-use ladle_connectors::database::Consistency;
+use ladle_connectors::database::{Consistency, Database};
 use ladle_connectors::values::{JavaType, time_zone};
+use ladle_engine::{Error, Result};
 
 use super::Connection;
 use super::nightly::{Increments, Operation};
@@ -11,6 +12,7 @@ use super::output::Output;
 use super::sql::SqlEngine;
 use super::text::{TextIn, TextOut};
 use crate::grammar::literals;
+use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct Import {
@@ -29,6 +31,12 @@ pub struct Import {
     /// A condition on the table's rows
     #[arg(long = "where", help_heading = "Source", value_name = "SQL")]
     pub filter: Option<String>,
+    /// With --connect given for each of several shards: add a column of this name, which names the row's shard
+    #[arg(long, help_heading = "Source", value_name = "COLUMN")]
+    pub shard_column: Option<String>,
+    /// Their names, in the order of --connect [default: their URLs]
+    #[arg(long, help_heading = "Source", value_name = "A,B", value_delimiter = ',', requires = "shard_column")]
+    pub shard_names: Option<Vec<String>>,
     /// How many connections, and part files
     #[arg(short = 'm', long, help_heading = "Source", value_name = "N", default_value = "4", value_parser = literals::mappers)]
     pub num_mappers: usize,
@@ -76,6 +84,8 @@ pub struct Import {
     pub increments: Increments,
     #[command(flatten)]
     pub operation: Operation,
+    #[command(flatten)]
+    pub distribution: super::Distribution,
 }
 
 #[derive(Args)]
@@ -97,6 +107,29 @@ enum SnapshotChoice {
     #[default]
     Snapshot,
     None,
+}
+
+impl Import {
+    pub fn database(&self, settings: &Settings) -> Result<Database> {
+        let mut databases = self.connection.databases(settings)?;
+        if databases.len() == 1 && self.shard_column.is_none() {
+            return Ok(databases.remove(0));
+        } else if databases.len() > 1 && self.increments.incremental.is_some() {
+            return Err(Error::usage(
+                "each shard needs a mark of its own, so run --incremental once for each, into the same target, \
+                 starting with --last-value null",
+            ));
+        }
+        let names = self.shard_names.clone().unwrap_or_else(|| databases.iter().map(Database::to_string).collect());
+        if names.len() != databases.len() {
+            return Err(Error::usage(format!(
+                "--shard-names has {} name(s) for {} of --connect",
+                names.len(),
+                databases.len()
+            )));
+        }
+        Database::shards(names.into_iter().zip(databases).collect(), self.shard_column.clone())
+    }
 }
 
 impl Snapshot {

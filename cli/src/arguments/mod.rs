@@ -1,5 +1,6 @@
 //! What the user typed, with types. The tools check it and make a job of it.
 
+mod cluster;
 mod connection;
 mod export;
 mod hbase;
@@ -13,12 +14,13 @@ mod text;
 
 use clap::{Args, Parser, Subcommand};
 
+pub use cluster::{Address, Distribution, Executor, Scheduler};
 pub use connection::Connection;
 pub use export::{Export, TableWriting, UpdateMode};
 pub use hbase::{HBaseLayout, NullMode};
 pub use hive::HiveAccess;
 pub use import::{Import, Reader};
-pub use nightly::{ImportAllTables, IncrementalMode, JobTool, Merge, Verify};
+pub use nightly::{ImportAllTables, IncrementalMode, JobTool, Merge, Operation, Verify};
 pub use output::{Output, TypeLayout};
 pub use sql::{Sql, SqlEngine};
 pub use text::TextOut;
@@ -35,7 +37,10 @@ const GENERIC_HELP: &str = "Every tool also takes:
   --options-file <FILE>  Read more arguments from a file, one per line
   -D <KEY=VALUE>         Set a Hadoop or Sqoop property
   -conf <FILE>           Read properties from a Hadoop XML file
-  -fs <URI>              Set the default file system";
+  -fs <URI>              Set the default file system
+  --keytab <FILE>        Log in to Kerberos with this, in place of the ticket cache
+  --principal <NAME>     The principal in the keytab
+  -tokenCacheFile <FILE> Use Hadoop's delegation tokens in this file";
 
 #[derive(Subcommand)]
 pub enum Tool {
@@ -65,6 +70,11 @@ pub enum Tool {
     ListTables(Connection),
     /// List a server's databases
     ListDatabases(Connection),
+    /// Run a cluster's scheduler
+    Scheduler(Scheduler),
+    /// Run one of a cluster's executors
+    #[command(after_help = GENERIC_HELP)]
+    Executor(Executor),
     /// Print the version
     Version,
 }

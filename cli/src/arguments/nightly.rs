@@ -33,7 +33,7 @@ pub struct Increments {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub old_columns: Option<Vec<String>>,
     /// Keep each finished chunk, so that the same command goes on from there after a failure
-    #[arg(long, conflicts_with_all = ["incremental", "merge_key", "transform"])]
+    #[arg(long, conflicts_with_all = ["incremental", "merge_key", "transform", "cluster"])]
     pub resume: bool,
 }
 
@@ -50,7 +50,7 @@ pub enum IncrementalMode {
 pub struct Operation {
     /// Read the rows back, and compare their count and a checksum of each column
     #[arg(long)]
-    validate: bool,
+    pub validate: bool,
     #[arg(long, hide = true)]
     validator: Option<String>,
     #[arg(long, hide = true)]
@@ -59,10 +59,10 @@ pub struct Operation {
     validation_failurehandler: Option<String>,
     /// Fail, and commit nothing, if there are fewer rows
     #[arg(long, value_name = "N", default_value_t)]
-    min_rows: u64,
+    pub min_rows: u64,
     /// Move no more rows than this each second
     #[arg(long, value_name = "N")]
-    max_rows_per_second: Option<NonZeroU64>,
+    pub max_rows_per_second: Option<NonZeroU64>,
     /// Write a summary as JSON to this local file, also after a failure
     #[arg(long, value_name = "FILE")]
     pub report: Option<String>,

@@ -53,6 +53,8 @@ pub struct Sql {
     pub text: TextFiles,
     #[command(flatten)]
     pub operation: Operation,
+    #[command(flatten)]
+    pub distribution: super::Distribution,
 }
 
 #[derive(Args)]

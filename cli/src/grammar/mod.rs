@@ -13,13 +13,14 @@ use ladle_engine::{Error, Result};
 use crate::arguments::Cli;
 
 /// Hadoop's generic options, each of which takes a value.
-const GENERIC: [&str; 8] = ["D", "conf", "fs", "jt", "libjars", "files", "archives", "tokenCacheFile"];
+const GENERIC: [&str; 10] =
+    ["D", "conf", "fs", "jt", "libjars", "files", "archives", "tokenCacheFile", "keytab", "principal"];
 /// A site's default for one of a set gives way to any of the set on the command line.
 const ALTERNATIVES: [&[&str]; 6] = [
     &["table", "query"],
     &["target-dir", "warehouse-dir"],
     &["append", "delete-target-dir"],
-    &["password", "password-file", "prompt-password"],
+    &["password", "password-file", "password-alias", "prompt-password"],
     &["consistency", "relaxed-isolation"],
     &["as-textfile", "as-parquetfile", "as-avrodatafile", "as-orcfile", "as-sequencefile"],
 ];
@@ -84,12 +85,20 @@ impl CommandLine {
             });
             match GENERIC.iter().find(|generic| **generic == name) {
                 Some(generic) => self.generic.extend(value.map(|value| (*generic, value))),
-                // Of a flag given twice, Sqoop takes the first. The sources of `sql` are a list.
-                None if self.has(name) && !(self.head[0] == "sql" && name.starts_with("source")) => {}
+                // Of a flag given twice, Sqoop takes the first.
+                None if self.has(name) && !self.is_list(name) => {}
                 None => self.flags.push((name.to_owned(), value)),
             }
         }
         Ok(())
+    }
+
+    fn is_list(&self, flag: &str) -> bool {
+        match self.head[0].as_str() {
+            "sql" => flag.starts_with("source"),
+            "import" | "import-all-tables" | "verify" => flag == "connect",
+            _ => false,
+        }
     }
 
     fn has(&self, name: &str) -> bool {

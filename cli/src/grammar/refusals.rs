@@ -12,10 +12,8 @@ const MISSING_TOOLS: [(&str, &str); 3] = [
 ];
 
 /// Sqoop's flags that would change the result and that ladle lacks, by how their names start.
-const MISSING_FLAGS: [(&str, &str); 2] = [
-    ("accumulo-", "ladle has no client for Accumulo, so import to files and bulk-load those, or use --hbase-table"),
-    ("password-alias", "ladle reads no credential store, so use --password-file"),
-];
+const MISSING_FLAGS: [(&str, &str); 1] =
+    [("accumulo-", "ladle has no client for Accumulo, so import to files and bulk-load those, or use --hbase-table")];
 
 pub fn check_tool(name: &str) -> Result<()> {
     let missing = MISSING_TOOLS.iter().find(|(tool, _)| *tool == name);

@@ -1,6 +1,5 @@
 //! Saved jobs: one readable file each, with no password in it.
 
-mod secrets;
 pub mod sqoop;
 
 use std::fs;
@@ -15,6 +14,7 @@ use serde_json::Value;
 
 use crate::arguments::Cli;
 use crate::grammar::{self, CommandLine};
+use crate::secrets;
 
 const VERSION: u32 = 1;
 const SUFFIX: &str = ".json";

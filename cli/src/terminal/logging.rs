@@ -20,6 +20,7 @@ fn logger_name<'a>(metadata: &Metadata<'a>) -> Option<&'a str> {
         name if name.contains('.') => Some(name),
         name if name.starts_with("ladle") => Some("ladle"),
         name if name.starts_with("hdfs_native") && metadata.level() <= Level::Warn => Some("hdfs.Client"),
+        name if name.starts_with("ballista") && metadata.level() <= Level::Warn => Some("ballista.Cluster"),
         _ => None,
     }
 }

@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use ladle_engine::{Error, Result};
 
 use failure::cause_of;
-pub use failure::report_failure;
+pub use failure::{advice, report_failure};
 pub use grid::{Grid, Printer};
 pub use logging::start_logging;
 pub use plan::{column_lines, step_lines};

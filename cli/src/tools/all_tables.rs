@@ -72,6 +72,7 @@ fn require_no_single_table(flags: &Import) -> Result<()> {
         ("hbase-table", output.hbase.layout.hbase_table.is_some()),
         ("last-value", increments.last_value.is_some()),
         ("resume", increments.resume),
+        ("cluster", flags.distribution.cluster.is_some()),
     ];
     let given = singles.iter().find(|(_, is_given)| *is_given);
     given.map_or(Ok(()), |(flag, _)| {

@@ -12,12 +12,14 @@ use ladle_sql::Query;
 use serde_json::Value;
 
 use crate::arguments::Output;
+use crate::settings::Settings;
 use crate::terminal;
 
 /// Connections beyond those that read, to take the place of any that are lost.
 pub const SPARE_CONNECTIONS: usize = 2;
 
 pub struct Delivery<'a> {
+    pub settings: &'a Settings,
     pub output: &'a Output,
     pub checks: &'a Checks,
     pub increment: Option<&'a Increment>,
@@ -42,7 +44,12 @@ impl Delivery<'_> {
         job: &Job,
     ) -> Result<Option<Value>> {
         let rows = source.estimated_rows();
-        let write = || deliver(cleaned(source, self.output), target, self.checks, self.increment, parts, job);
+        let (target, is_share) = match &self.settings.assignment {
+            Some(assignment) => assignment.redirect(target, self.settings)?,
+            None => (target, false),
+        };
+        let checks = Checks { min_rows: if is_share { 0 } else { self.checks.min_rows }, ..self.checks.clone() };
+        let write = || deliver(cleaned(source, self.output), target, &checks, self.increment, parts, job);
         if self.shows_progress { terminal::with_progress(job, rows, write) } else { write() }
     }
 

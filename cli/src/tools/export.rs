@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use arrow_schema::Field;
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Destination, Load, LoadInput};
+use ladle_connectors::database::{Consistency, Destination, Load, LoadInput, TableTarget};
 use ladle_connectors::files::{Dataset, Marker, Wanted};
 use ladle_connectors::hbase::{HBaseTable, TableName};
 use ladle_connectors::hive::HiveTable;
-use ladle_connectors::mysql::MySqlTarget;
-use ladle_connectors::table::Table;
-use ladle_engine::{Error, Result, Source};
+use ladle_connectors::table::{self as tables, Table};
+use ladle_engine::{Error, Job, Result, Source};
 use serde_json::json;
 
 use super::query::{self, Tables};
 use super::table::{self, Loader, Rejects};
 use crate::arguments::Export;
+use crate::cluster::{Cluster, Sharing};
 use crate::grammar::literals;
 use crate::settings::Settings;
 use crate::signals::cancellable_job;
@@ -34,6 +34,7 @@ struct Exporter<'a> {
     settings: &'a Settings,
     loader: Loader<'a>,
     only_shows: bool,
+    cluster: Option<Cluster<'a>>,
 }
 
 pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
@@ -41,15 +42,8 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     arguments.class.warn_of_jar();
     let job = &cancellable_job()?;
     Report::around(arguments.operation.report.as_ref(), "export", job, |report| {
-        let (database, watch) = (&arguments.connection.database(settings)?, terminal::Watch::start());
-        let loader = Loader {
-            database,
-            rejects: Rejects::allow(&arguments.writing, settings, job)?,
-            checks: arguments.operation.checks(job)?,
-            job,
-        };
-        let only_shows = arguments.dry_run || arguments.engine.explain;
-        let (origin, target) = Exporter { arguments, settings, loader, only_shows }.run()?;
+        let (watch, only_shows) = (terminal::Watch::start(), arguments.dry_run || arguments.engine.explain);
+        let (origin, target) = run_export(arguments, settings, job)?;
         report.note("source", || json!(origin));
         report.note("target", || json!(target));
         if !only_shows {
@@ -64,8 +58,18 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     })
 }
 
+/// Returns where the rows came from and went to, in words.
+pub fn run_export(arguments: &Export, settings: &Settings, job: &Job) -> Result<(String, String)> {
+    let (database, only_shows) =
+        (&arguments.connection.database(settings)?, arguments.dry_run || arguments.engine.explain);
+    let (rejects, checks) = (Rejects::allow(&arguments.writing, settings, job)?, arguments.operation.checks(job)?);
+    let cluster = Cluster::of(&arguments.distribution, &arguments.operation, arguments.num_mappers, settings)?
+        .filter(|_| !only_shows);
+    Exporter { arguments, settings, loader: Loader { settings, database, rejects, checks, job }, only_shows, cluster }
+        .run()
+}
+
 impl<'a> Exporter<'a> {
-    /// Returns where the rows came from and went to, in words.
     fn run(&self) -> Result<(String, String)> {
         let Self { arguments, loader: Loader { database, job, .. }, .. } = self;
         let name = arguments.table.as_ref().or(arguments.call.as_ref()).cloned().unwrap_or_default();
@@ -84,8 +88,19 @@ impl<'a> Exporter<'a> {
         if !self.only_shows {
             log::info!(target: LOGGER, "Beginning export of {name}");
         }
+        let origin = match (origin, &self.settings.assignment) {
+            (Origin::Files(dataset, columns), Some(assignment)) => Origin::Files(assignment.files(dataset), columns),
+            (origin, _) => origin,
+        };
         let declared = arguments.source_schema.as_deref();
         match (arguments.transform.as_deref().or(declared.map(|_| "SELECT * FROM source")), origin) {
+            (None, origin) if let Some(cluster) = &self.cluster => {
+                let share = || match &origin {
+                    Origin::Files(dataset, _) => cluster.share(tables::Origin::Files(dataset), Consistency::None, job),
+                    Origin::HBase(_) => Ok(Sharing::whole("HBase's own servers set the pace")),
+                };
+                cluster.load_table(share, database, &arguments.writing, job)?
+            }
             (Some(sql), origin) => {
                 let settings = query::settings(&arguments.engine, arguments.num_mappers, zone, Some(database))?;
                 let zone = settings.zone.clone();
@@ -93,8 +108,19 @@ impl<'a> Exporter<'a> {
                     Origin::Files(dataset, columns) => dataset.table(columns, zone)?,
                     Origin::HBase(table) => Arc::new(super::hbase::table(table, declared, zone, self.settings, job)?),
                 };
-                query::plan(sql, &Tables::in_flight(Some(&name), rows), &settings, self.only_shows)?
-                    .map_or(Ok(()), |query| self.loader.write_query(query, load))?;
+                match (
+                    query::plan(sql, &Tables::in_flight(Some(&name), rows), &settings, self.only_shows)?,
+                    &self.cluster,
+                ) {
+                    (Some(query), Some(cluster)) => cluster.load_table(
+                        || cluster.share_query(&query, Consistency::None, job),
+                        database,
+                        &arguments.writing,
+                        job,
+                    )?,
+                    (Some(query), None) => self.loader.write_query(query, load)?,
+                    (None, _) => {}
+                }
             }
             (None, Origin::Files(dataset, _)) => self.load_files(&dataset, &load)?,
             (None, Origin::HBase(table)) => self.load_cells(table, &load)?,
@@ -104,7 +130,7 @@ impl<'a> Exporter<'a> {
 
     fn origin(&self) -> Result<(String, Origin<'a>)> {
         let Self { arguments, settings, .. } = *self;
-        let text = arguments.text.input(arguments.direct);
+        let text = arguments.text.input(arguments.direct && !arguments.connection.is_postgres());
         if let Some(table) = &arguments.hbase.hbase_table {
             return Ok((format!("the HBase table {table}"), Origin::HBase(table)));
         } else if let Some(name) = arguments.hive.hcatalog_name()? {
@@ -148,13 +174,13 @@ impl<'a> Exporter<'a> {
     fn load(
         &self,
         load: &Load,
-        mut target: MySqlTarget,
+        mut target: Box<dyn TableTarget>,
         source: &dyn Fn() -> Box<dyn Source>,
         input: &LoadInput,
         markers: &[Marker],
     ) -> Result<()> {
         if !self.only_shows {
-            return self.loader.load(load, &mut target, &mut || Ok(source()), input, markers);
+            return self.loader.load(load, target.as_mut(), &mut || Ok(source()), input, markers);
         }
         let mut source = source();
         let columns = terminal::column_lines(&source.schema(), &source.schema());

@@ -60,7 +60,8 @@ pub fn suit_to_source(
     target.unstored = key.iter().chain(&target.deleted_if).filter(|name| selection.include(name)).cloned().collect();
     let job = job.clone();
     target.sampler = Some(Arc::new(move |share| {
-        let sampled = Selection { condition: Some(database.sample_condition(share)), ..sampled.clone() };
+        let sampled =
+            Selection { condition: Some(format!("{} < {share:e}", database.dialect().random)), ..sampled.clone() };
         Ok(database.source(&sampled, &read, &job)? as Box<dyn Source>)
     }));
     Ok(())

@@ -6,10 +6,11 @@ use ladle_connectors::database::{Database, DatabaseSource, ReadOptions, Selectio
 use ladle_connectors::files::Merge;
 use ladle_connectors::nightly::{Checks, Increment};
 use ladle_connectors::storage::IfExists;
-use ladle_connectors::table::{Table, WholeTable};
+use ladle_connectors::table::{Origin, Table, WholeTable};
 use ladle_connectors::target::Planned;
 use ladle_connectors::values::convert::find_column;
 use ladle_engine::{Error, Job, Result, Source};
+use ladle_sql::Query;
 use serde_json::{Value, json};
 
 use super::deliver::Delivery;
@@ -17,6 +18,7 @@ use super::destination::{Contents, Destination};
 use super::query::{self, Tables};
 use super::{increments, reading};
 use crate::arguments::Import;
+use crate::cluster::Cluster;
 use crate::settings::Settings;
 use crate::signals::cancellable_job;
 use crate::terminal::{self, Report, Watch, print_lines};
@@ -54,10 +56,16 @@ pub fn import(arguments: &Import, settings: &Settings) -> Result<()> {
     })
 }
 
+/// In an executor. Returns the increment's mark.
+pub fn import_share(arguments: &Import, settings: &Settings, job: &Job) -> Result<Option<Value>> {
+    let imported = Importer::new(arguments, settings, job)?.run(arguments.table.as_ref(), false, job)?;
+    Ok(imported.and_then(|imported| imported.mark))
+}
+
 impl<'a> Importer<'a> {
     pub fn new(arguments: &'a Import, settings: &'a Settings, job: &Job) -> Result<Self> {
         let (read, checks) = (reading::read_options(arguments, settings)?, arguments.operation.checks(job)?);
-        Ok(Self { arguments, settings, database: arguments.connection.database(settings)?, read, checks })
+        Ok(Self { arguments, settings, database: arguments.database(settings)?, read, checks })
     }
 
     pub fn note_source(&self, report: &Report, job: &Job) {
@@ -66,7 +74,13 @@ impl<'a> Importer<'a> {
     }
 
     pub fn delivery(&self) -> Delivery<'_> {
-        Delivery { output: &self.arguments.output, checks: &self.checks, increment: None, shows_progress: false }
+        Delivery {
+            settings: self.settings,
+            output: &self.arguments.output,
+            checks: &self.checks,
+            increment: None,
+            shows_progress: false,
+        }
     }
 
     /// What to read, and where it goes.
@@ -104,8 +118,59 @@ impl<'a> Importer<'a> {
 
     /// `None` if the import was only shown.
     pub fn run(&self, table: Option<&String>, shows_progress: bool, job: &Job) -> Result<Option<Imported>> {
+        let (Self { arguments, settings, .. }, parts) = (self, self.arguments.num_mappers);
+        let (mut selection, destination) = self.ends(table, job)?;
+        let only_shows = arguments.dry_run || arguments.engine.explain;
+        if let Some(cluster) =
+            Cluster::of(&arguments.distribution, &arguments.operation, parts, settings)?.filter(|_| !only_shows)
+        {
+            let mark = self.run_on(&cluster, table, selection, &destination, job)?;
+            return Ok(Some(self.conclude(&destination, mark)));
+        }
+        let mut read = self.read.clone();
+        settings.assignment.iter().for_each(|assignment| assignment.narrow(&mut selection, &mut read));
+        Self { read, ..self.clone() }.run_here(table, selection, destination, shows_progress, job)
+    }
+
+    /// Returns the increment's mark.
+    fn run_on(
+        &self,
+        cluster: &Cluster<'_>,
+        table: Option<&String>,
+        selection: Selection,
+        destination: &Destination,
+        job: &Job,
+    ) -> Result<Option<Value>> {
+        let Self { arguments, database, read, .. } = self;
+        log::info!(target: LOGGER, "Beginning import of {}", table.map_or("the query", String::as_str));
+        if arguments.increments.incremental.is_some() || !arguments.increments.merge_key.is_empty() {
+            return cluster.run_whole("an increment or a merge needs all its rows in one place", job);
+        } else if matches!(destination, Destination::HBase(_)) {
+            return cluster.run_whole("HBase's own servers set the pace", job);
+        }
+        let (target, sharing) = if let Some(sql) = &arguments.transform {
+            let settings =
+                query::settings(&arguments.engine, arguments.num_mappers, read.time_zone.clone(), Some(database))?;
+            let query = Query::plan(sql, &Tables::in_flight(table, self.table(selection, None, job)?), &settings)?;
+            let target = destination.target().plan(query.schema(), &mut || Ok(settings.zone.clone()))?;
+            (target, cluster.share_query(&query, read.consistency, job)?)
+        } else {
+            let mut source = database.source(&selection, read, job)?;
+            let target = destination.target().plan(source.schema(), &mut || source.time_zone())?;
+            (target, cluster.share(Origin::Database(database.clone(), &selection), read.consistency, job)?)
+        };
+        cluster.write_files(sharing, target.as_ref(), job).map(|()| None)
+    }
+
+    fn run_here(
+        &self,
+        table: Option<&String>,
+        mut selection: Selection,
+        mut destination: Destination,
+        shows_progress: bool,
+        job: &Job,
+    ) -> Result<Option<Imported>> {
         let (Self { arguments, database, read, .. }, parts) = (self, self.arguments.num_mappers);
-        let (mut selection, mut destination) = self.ends(table, job)?;
         let increment = increments::begin(self, &mut selection, &mut destination, job)?;
         let delivery = Delivery {
             increment: increment.as_ref().map(|(increment, _)| increment.as_ref()),
@@ -145,11 +210,15 @@ impl<'a> Importer<'a> {
                 None => delivery.write(source, target, [parts; 2], job)?,
             }
         };
-        if arguments.output.hive.hive_import {
+        Ok(Some(self.conclude(&destination, mark)))
+    }
+
+    fn conclude(&self, destination: &Destination, mark: Option<Value>) -> Imported {
+        if self.arguments.output.hive.hive_import {
             log::info!(target: "hive.HiveImport", "Loading uploaded data into Hive");
             log::info!(target: "hive.HiveImport", "Hive import complete.");
         }
-        Ok(Some(Imported { target: destination.target().to_string(), mark }))
+        Imported { target: destination.target().to_string(), mark }
     }
 
     /// The rows in flight, for `--transform`.
@@ -159,7 +228,7 @@ impl<'a> Importer<'a> {
         increment: Option<(Arc<Increment>, usize)>,
         job: &Job,
     ) -> Result<Arc<dyn Table>> {
-        let whole = self.database.table(selection.clone(), self.read.clone(), job)?;
+        let whole = self.database.table(selection.clone(), ReadOptions { spelling: None, ..self.read.clone() }, job)?;
         let Some((increment, extra_columns)) = increment else { return Ok(whole) };
         let (database, read, job) = (self.database.clone(), increments::read_options(self), job.clone());
         let columns: Vec<usize> = (0..whole.schema().fields().len() - extra_columns).collect();

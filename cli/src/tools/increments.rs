@@ -25,7 +25,7 @@ pub fn read_options(importer: &Importer<'_>) -> ReadOptions {
 }
 
 pub fn bare_name(column: &str) -> &str {
-    column.rsplit('.').next().unwrap_or(column).trim().trim_matches('`')
+    column.rsplit('.').next().unwrap_or(column).trim().trim_matches(['`', '"'])
 }
 
 /// One inside parentheses belongs to a subquery.
@@ -108,7 +108,7 @@ pub fn begin(
     }
     log::info!(target: LOGGER, "Incremental import based on column `{column}`");
     increment.lower_bound()?.inspect(|value| log::info!(target: LOGGER, "Lower bound value: {value}"));
-    selection.condition = increment.condition()?;
+    selection.condition = increment.condition(database.dialect())?;
     Ok(Some((Arc::new(increment), extra_columns)))
 }
 

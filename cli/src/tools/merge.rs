@@ -69,7 +69,8 @@ pub fn merge(arguments: &Merge, settings: &Settings) -> Result<()> {
         }
         let (target, checks) = (destination.target(), arguments.operation.checks(&job)?);
         let planned = target.plan(schema.clone(), &mut || Ok(zone.clone()))?;
-        let delivery = Delivery { output: &arguments.output, checks: &checks, increment: None, shows_progress: true };
+        let delivery =
+            Delivery { settings, output: &arguments.output, checks: &checks, increment: None, shows_progress: true };
         // One part keeps the rows in the files' order, by which the last of a key is its newest.
         delivery.write(Box::new(dataset.source(Wanted::all(&schema, &zone))), planned, [1, 4], &job)?;
         report.note("target", || json!(target.to_string()));

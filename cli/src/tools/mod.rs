@@ -25,11 +25,11 @@ use ladle_engine::{Job, Result};
 pub use all_tables::import_all_tables;
 pub use create_hive_table::create_hive_table;
 pub use eval::eval;
-pub use export::export;
-pub use import::import;
+pub use export::{export, run_export};
+pub use import::{import, import_share};
 pub use job::job;
 pub use merge::merge;
-pub use sql::sql;
+pub use sql::{run_sql, sql};
 pub use verify::verify;
 
 use crate::arguments::Connection;

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Database, ReadOptions, Selection};
+use ladle_connectors::database::Database;
 use ladle_connectors::table::Table;
 use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result};
+use ladle_engine::{Error, Result};
 use ladle_sql::{Catalog, Query};
 
 use crate::arguments::SqlEngine;
 use crate::terminal::print_lines;
 
+pub type OpenTable<'a> = dyn Fn(&str) -> Result<Arc<dyn Table>> + 'a;
+
 /// Tables by the names that the user gave them, and then those of a database.
 #[derive(Default)]
 pub struct Tables<'a> {
     pub named: Vec<(String, Arc<dyn Table>)>,
-    pub database: Option<(&'a Database, ReadOptions, &'a Job)>,
+    pub database: Option<&'a OpenTable<'a>>,
 }
 
 impl Tables<'_> {
@@ -34,7 +36,7 @@ impl Catalog for Tables<'_> {
         let mut names: Vec<&str> = self.named.iter().map(|(name, _)| name.as_str()).collect();
         match (find_column(names.iter().copied(), name), &self.database) {
             (Some(index), _) => Ok(self.named[index].1.clone()),
-            (None, Some((database, read, job))) => database.table(Selection::table(name), read.clone(), job),
+            (None, Some(open)) => open(name),
             (None, None) => {
                 names.dedup();
                 Err(Error::usage(format!("there is no such table; the tables here are: {}", names.join(", "))))
@@ -59,7 +61,7 @@ pub fn settings(
     zone: Option<TimeZone>,
     database: Option<&Database>,
 ) -> Result<ladle_sql::Settings> {
-    let (own_zone, collation) = database.map_or(Ok((TimeZone::UTC, None)), Database::conventions)?;
+    let (own_zone, collation) = database.map_or(Ok((TimeZone::UTC, None)), |database| database.conventions())?;
     Ok(ladle_sql::Settings {
         parts,
         memory_limit: engine.memory_limit,

@@ -53,6 +53,7 @@ fn is_plain_text(arguments: &Import) -> bool {
 /// Sqoop runs mysqldump only for a whole table as text, and otherwise spells values as without `--direct`.
 pub fn spelling(arguments: &Import) -> Spelling {
     let is_dump = arguments.direct
+        && !arguments.connection.is_postgres()
         && arguments.query.is_none()
         && arguments.columns.is_none()
         && is_plain_text(arguments)
@@ -81,6 +82,7 @@ pub fn read_options(arguments: &Import, settings: &Settings) -> Result<ReadOptio
         consistency: arguments.snapshot.consistency(&arguments.connection),
         mappings: arguments.map_column_java.clone(),
         spelling: is_plain_text(arguments).then(|| spelling(arguments)),
+        snapshot: None,
         time_zone: arguments.time_zone.clone().or(dumps_in_utc.then_some(jiff::tz::TimeZone::UTC)),
     })
 }

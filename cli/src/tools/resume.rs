@@ -25,7 +25,7 @@ pub fn write(
     let Some(sink) =
         target.in_chunks()?.open(|| database.ranges(selection, parts, MOST_CHUNKS.max(parts), job), job)?
     else {
-        log::info!("That run was this same append, so nothing is added again.");
+        log::info!("That run was this same job, so nothing is added again.");
         return Ok(());
     };
     let (chunks, mut left) = (sink.conditions().len(), Vec::new());

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Database, Destination, Load, LoadInput, Staging, Update};
+use ladle_connectors::database::{Database, Destination, Load, LoadInput, Sources, Staging, TableTarget, Update};
 use ladle_connectors::files::{Marker, publish_rejects};
-use ladle_connectors::mysql::MySqlTarget;
 use ladle_connectors::nightly::{Checks, Checksums, Validation, require_rows};
 use ladle_connectors::storage::Location;
 use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result, Source, Stepped};
+use ladle_engine::{Error, Job, Result, Stepped};
 use ladle_sql::Query;
 
 use super::trimmed;
@@ -55,23 +54,41 @@ impl Rejects {
 
 /// What every load into a table shares.
 pub struct Loader<'a> {
+    pub settings: &'a Settings,
     pub database: &'a Database,
     pub rejects: Rejects,
     pub checks: Checks,
     pub job: &'a Job,
 }
 
-type Sources<'a> = &'a mut dyn FnMut() -> Result<Box<dyn Source>>;
-
 impl Loader<'_> {
     /// `source` is asked again if the load starts over. `markers` are those that its bad records need.
     pub fn load(
         &self,
         load: &Load,
-        target: &mut MySqlTarget,
+        target: &mut dyn TableTarget,
         source: Sources<'_>,
         input: &LoadInput,
         markers: &[Marker],
+    ) -> Result<()> {
+        let Some(assignment) = &self.settings.assignment else {
+            return self.load_here(load, target, source, input, markers, None);
+        };
+        // With no identity there is one connection, whose transaction takes the entry.
+        let input = LoadInput { identity: None, ..*input };
+        assignment.load_once(self.database, self.job, |entry| {
+            self.load_here(load, target, source, &input, markers, Some(entry))
+        })
+    }
+
+    fn load_here(
+        &self,
+        load: &Load,
+        target: &mut dyn TableTarget,
+        source: Sources<'_>,
+        input: &LoadInput,
+        markers: &[Marker],
+        last_statement: Option<&(dyn Fn() -> String + Sync)>,
     ) -> Result<()> {
         let Self { checks, job, .. } = self;
         let validation =
@@ -86,7 +103,11 @@ impl Loader<'_> {
             Ok(steps.fold(source()?, |source, step| Stepped::new(source, step)))
         };
         let (rejects, least) = (&self.rejects, checks.min_rows);
-        let before_commit = || require_rows(job.rows(), least).and_then(|()| rejects.publish(markers, job));
+        let before_commit = || {
+            require_rows(job.rows(), least)
+                .and_then(|()| rejects.publish(markers, job))
+                .map(|()| last_statement.map(|make| make()))
+        };
         terminal::with_progress(job, input.rows, || target.load(&mut watched, input, &before_commit, job))?;
         let compare = |(validation, sent): (Validation, Arc<Checksums>)| checks.judge(validation.compare(&sent, job));
         validation.zip(sent).map_or(Ok(()), compare).map_err(|error| error.context("the rows are committed"))
@@ -117,7 +138,7 @@ impl Loader<'_> {
         }
         let input = LoadInput { parts: query.parts(), bytes: 0, rows: None, identity: None };
         query.run(self.job, load.commit_every.is_none(), |query| {
-            self.load(&load, &mut target, &mut || query.source(), &input, &[])
+            self.load(&load, target.as_mut(), &mut || query.source(), &input, &[])
         })
     }
 }

@@ -13,15 +13,81 @@ use rusqlite::OpenFlags;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 
-use crate::database::{Answer, DatabaseSource, ReadOptions, Rows, Selection};
+use crate::database::{
+    Answer, Answers, Database, DatabaseSource, Dialect, Driver, Load, ReadOptions, Rows, Selection, TableTarget,
+    values_of,
+};
+use crate::table::{Collation, Table, WholeTable};
 use crate::values::convert::{convert_batch, mapped_schema, require_column, resolve_mappings};
 use crate::values::parse::Parser;
 use crate::values::{JavaType, WALL_TIME, ZeroDates};
 
 type Connection = r2d2::PooledConnection<SqliteConnectionManager>;
 
-pub const LIST_TABLES: &str = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name";
-pub const LIST_DATABASES: &str = "SELECT name FROM pragma_database_list";
+const LIST_TABLES: &str = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name";
+
+#[derive(Clone)]
+pub struct Sqlite(pub PathBuf);
+
+impl Driver for Sqlite {
+    fn source(&self, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<Box<dyn DatabaseSource>> {
+        Ok(Box::new(SqliteSource::open(&self.0, selection, read, job)?))
+    }
+
+    fn table(&self, selection: Selection, read: ReadOptions, job: &Job) -> Result<Arc<dyn Table>> {
+        let (own, job) = (self.clone(), job.clone());
+        let open = move || Ok(own.source(&selection, &read, &job)? as Box<dyn Source + Send>);
+        Ok(Arc::new(WholeTable { schema: open()?.schema(), open, described_by: None }))
+    }
+
+    fn hold_tables(
+        &self,
+        excluded: &[String],
+        _: &ReadOptions,
+        _: usize,
+        job: &Job,
+    ) -> Result<(Database, Vec<String>)> {
+        Ok((
+            Database::of(self.clone()),
+            self.tables(job)?.into_iter().filter(|name| !excluded.contains(name)).collect(),
+        ))
+    }
+
+    fn hold(&self, _: &Selection, _: &ReadOptions, _: usize, _: &Job) -> Result<Database> {
+        Ok(Database::of(self.clone()))
+    }
+
+    fn conventions(&self) -> Result<(TimeZone, Option<Arc<dyn Collation>>)> {
+        Ok((TimeZone::UTC, None))
+    }
+
+    fn target(&self, _: Load) -> Result<Box<dyn TableTarget>> {
+        Err(Error::usage("ladle writes to MySQL, MariaDB and PostgreSQL, and only reads SQLite"))
+    }
+
+    fn eval(&self, sql: &str, job: &Job, answer: Answers<'_>) -> Result<()> {
+        eval(&self.0, sql, job, answer)
+    }
+
+    fn tables(&self, job: &Job) -> Result<Vec<String>> {
+        values_of(self, LIST_TABLES, job)
+    }
+
+    fn databases(&self, job: &Job) -> Result<Vec<String>> {
+        values_of(self, "SELECT name FROM pragma_database_list", job)
+    }
+
+    fn dialect(&self) -> &'static Dialect {
+        // No column of SQLite's is read as instants.
+        &Dialect { quote, random: "(random() & 1048575) / 1048576.0", instants_from: |_| "''".into() }
+    }
+}
+
+impl std::fmt::Display for Sqlite {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "sqlite:{}", self.0.display())
+    }
+}
 
 fn failed(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Database(0), format!("SQLite: {cause}"))
@@ -43,7 +109,7 @@ fn connect(path: &Path, flags: OpenFlags, job: &Job) -> Result<Connection> {
     Ok(connection)
 }
 
-pub fn eval(path: &Path, sql: &str, job: &Job, answer: &mut dyn FnMut(Answer<'_>) -> Result<()>) -> Result<()> {
+fn eval(path: &Path, sql: &str, job: &Job, answer: &mut dyn FnMut(Answer<'_>) -> Result<()>) -> Result<()> {
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, job)?;
     let mut statement = connection.prepare(sql).map_err(failed)?;
     let columns: Vec<_> = statement.column_names().into_iter().map(|name| (name.to_owned(), usize::MAX)).collect();

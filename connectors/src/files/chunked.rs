@@ -4,15 +4,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ladle_engine::{Error, Job, Result, Sink};
+use ladle_engine::{Error, Job, Result, Sink, in_parallel};
 use serde::{Deserialize, Serialize};
 
-use super::listing::list;
+use super::listing::{DataFile, list};
 use super::markers::Marker;
 use super::partitions::path_of;
 use super::planned::PlannedFiles;
 use super::sink::FileSink;
-use crate::storage::{HIDDEN_FOLDER, IfExists, Location, Staging, discard, home_beside, last_commit, run_id};
+use crate::storage::{HIDDEN_FOLDER, Location, Staging, discard, home_beside, last_commit, run_id};
 use crate::target::Planned;
 
 /// With the version of what the folder holds.
@@ -56,7 +56,7 @@ impl Chunked {
                 // Chunks from before the directory's last commit would put older rows in the place of newer ones.
                 let begun = home.join(&entry.name).join(CHUNKS).status()?.map(|list| list.modified);
                 let is_overtaken = entry.name == name && begun.is_some() && begun < last_commit(&target.directory)?;
-                if is_overtaken || entry.modified.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+                if is_overtaken || begun.unwrap_or(entry.modified).elapsed().is_ok_and(|age| age > KEPT_FOR) {
                     discard(&home.join(&entry.name));
                 } else if entry.name == name {
                     folder = home.join(&name);
@@ -93,45 +93,52 @@ impl ChunkSink {
         &self.chunks.conditions
     }
 
-    fn directory(&self, folder: &Location, chunk: usize) -> Location {
-        folder.join(&format!("{}/{chunk}", self.chunks.cut))
+    fn directory(&self, chunk: usize) -> Location {
+        self.folder.join(&format!("{}/{chunk}", self.chunks.cut))
     }
 
     /// How many rows a chunk has, if it is finished.
     pub fn finished_rows(&self, chunk: usize) -> Result<Option<u64>> {
-        let file = self.directory(&self.folder, chunk).join(ROWS);
-        let leaves = file.status()?.map(|_| read_json::<BTreeMap<String, i64>>(&file)).transpose()?;
+        let directory = self.directory(chunk);
+        let leaves =
+            last_commit(&directory)?.map(|_| read_json::<BTreeMap<String, i64>>(&directory.join(ROWS))).transpose()?;
         Ok(leaves.map(|leaves| leaves.values().sum::<i64>() as u64))
     }
 
     /// The target for one chunk's rows.
     pub fn chunk(&self, chunk: usize) -> Box<dyn Planned> {
-        let mut plan = PlannedFiles { is_chunk: true, ..self.sink.plan.clone() };
-        (plan.target.directory, plan.target.if_exists) = (self.directory(&self.folder, chunk), IfExists::Fail);
-        Box::new(plan)
+        self.sink.plan.as_chunk(self.directory(chunk))
     }
 
     /// Takes all chunks, and gives the sink that publishes them.
     pub fn gather(mut self) -> Result<Box<dyn Sink>> {
-        // The folder moves as a whole, so that a crash from here on leaves no chunk that lacks some of its files.
-        let taken = self.sink.files.staging.file(".chunks");
-        self.folder.rename(&taken).map_err(|cause| self.folder.failed("take", cause))?;
-        let _ = self.folder.parent().remove_directory(false);
+        // Without their list, no later run takes chunks that a crash from here on leaves without some of their files.
+        let (list, taken) = (self.folder.join(CHUNKS), self.folder.join(&run_id::new()));
+        list.rename(&taken).map_err(|cause| list.failed("take", cause))?;
         for chunk in 0..self.chunks.conditions.len() {
-            let directory = self.directory(&taken, chunk);
-            for (leaf, rows) in read_json::<BTreeMap<String, i64>>(&directory.join(ROWS))? {
-                self.sink.files.count(&leaf, rows);
-            }
-            for file in list(&directory)? {
-                let place = self.sink.files.place(&path_of(&file.partition)?, None)?;
-                file.location
-                    .rename(&place)
-                    .and_then(|()| place.parent().sync_directory())
-                    .map_err(|cause| place.failed("create", cause))?;
-                self.sink.has_quoted |= file.markers.contains(&Marker::Quoted);
-            }
+            let directory = self.directory(chunk);
+            adopt(&mut self.sink, &directory)?;
         }
-        taken.remove_directory(true).map_err(|cause| taken.failed("remove", cause))?;
+        discard(&self.folder);
+        let _ = self.folder.parent().remove_directory(false);
         Ok(Box::new(self.sink))
     }
+}
+
+/// Moves a finished chunk's files among the sink's own.
+pub(super) fn adopt(sink: &mut FileSink, chunk: &Location) -> Result<()> {
+    let files = list(chunk)?;
+    sink.has_quoted |= files.iter().any(|file| file.markers.contains(&Marker::Quoted));
+    let place = |file: DataFile| Ok((sink.files.place(&path_of(&file.partition)?, None)?, file.location));
+    let moves = files.into_iter().map(place).collect::<Result<Vec<_>>>()?;
+    in_parallel(moves, 8, |(place, file)| {
+        file.rename(&place)
+            .and_then(|()| place.parent().sync_directory())
+            .map_err(|cause| place.failed("create", cause))
+    })?;
+    // It is read last, so that a chunk which was being discarded meanwhile is an error.
+    for (leaf, rows) in read_json::<BTreeMap<String, i64>>(&chunk.join(ROWS))? {
+        sink.files.count(&leaf, rows);
+    }
+    Ok(())
 }

@@ -12,11 +12,12 @@ use super::chunked::Chunked;
 use super::layout::{FileFormat, Layout};
 use super::listing::{DataFile, list};
 use super::partitions::directory_name;
+use super::shares::Shares;
 use super::sink::FileSink;
 use super::source::{Dataset, Wanted};
 use super::target::FileTarget;
 use super::text_input::TextInput;
-use crate::storage::{Catalog, Location, Staging};
+use crate::storage::{Catalog, IfExists, Location, Staging};
 use crate::target::{Planned, TargetSink};
 use crate::values::fit::Fit;
 
@@ -111,6 +112,11 @@ impl PlannedFiles {
         Box::new(Stepped { source, schema: schema.clone(), step: Arc::new(move |batch| fit.undo(&batch, &schema)) })
     }
 
+    pub(super) fn as_chunk(&self, directory: Location) -> Box<dyn Planned> {
+        let target = FileTarget { directory, if_exists: IfExists::Fail, ..self.target.clone() };
+        Box::new(Self { is_chunk: true, target, ..self.clone() })
+    }
+
     pub(super) fn sink(self, parts: usize, job: &Job) -> Result<Option<FileSink>> {
         let FileTarget { directory, if_exists, identity, .. } = &self.target;
         let staging = Staging::begin(directory, *if_exists, &crate::digest(identity), self.catalog())?;
@@ -159,6 +165,14 @@ impl Planned for PlannedFiles {
 
     fn in_chunks(&self) -> Result<Chunked> {
         Chunked::new(self.clone())
+    }
+
+    fn in_shares(&self, job: &Job) -> Result<Option<Shares>> {
+        Shares::open(self.clone(), job)
+    }
+
+    fn as_share(&self, directory: Location) -> Result<Box<dyn Planned>> {
+        Ok(self.as_chunk(directory))
     }
 
     fn read(&self) -> Result<Box<dyn Source>> {

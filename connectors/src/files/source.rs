@@ -115,6 +115,28 @@ impl Dataset {
         Ok(parts.min((self.plain_bytes()? / FEWEST_PART_BYTES) as usize).max(1))
     }
 
+    pub fn file_count(&self) -> usize {
+        self.files.len()
+    }
+
+    /// One of `count` shares of whole files, with about the same bytes each. There must be so many files.
+    pub fn share(&self, index: usize, count: usize) -> Self {
+        let (mut files, mut shares) = (self.files.clone(), vec![(0, Vec::new()); count]);
+        files.sort_by_key(|file| std::cmp::Reverse(file.entry.length));
+        for file in files {
+            if let Some((bytes, own)) = shares.iter_mut().min_by_key(|(bytes, _)| *bytes) {
+                *bytes += file.entry.length;
+                own.push(file.location.to_string());
+            }
+        }
+        let own: std::collections::HashSet<String> =
+            shares.into_iter().nth(index).into_iter().flat_map(|(_, own)| own).collect();
+        Self {
+            files: self.files.iter().filter(|file| own.contains(&file.location.to_string())).cloned().collect(),
+            ..self.clone()
+        }
+    }
+
     /// Changes whenever the rows, or how they are shared out, might.
     pub fn identity(&self) -> String {
         let files: Vec<_> =

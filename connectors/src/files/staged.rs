@@ -19,14 +19,25 @@ const MOST_CLOSING: usize = 64;
 
 type Closing = Arc<Mutex<std::collections::VecDeque<JoinHandle<io::Result<()>>>>>;
 
+/// On S3, a file that is closed late would bring back a staging folder that has been removed.
+#[derive(Default)]
+struct AwaitedOnDrop(Closing);
+
+impl Drop for AwaitedOnDrop {
+    fn drop(&mut self) {
+        std::mem::take(&mut *lock(&self.0)).into_iter().for_each(|close| drop(close.join()));
+    }
+}
+
 pub struct StagedFiles {
+    /// It is dropped before the folder is.
+    closing: AwaitedOnDrop,
     pub staging: Staging,
     layout: Layout,
     parts: usize,
     /// Numbers below this are the parts' own.
     first_free_number: usize,
     leaves: Mutex<BTreeMap<String, Leaf>>,
-    closing: Closing,
     job: Job,
 }
 
@@ -72,7 +83,7 @@ impl StagedFiles {
     }
 
     pub fn await_closing(&self) -> Result<()> {
-        let closing = std::mem::take(&mut *lock(&self.closing));
+        let closing = std::mem::take(&mut *lock(&self.closing.0));
         let outcomes: Vec<_> = closing.into_iter().map(await_close).collect();
         outcomes.into_iter().collect::<io::Result<()>>().map_err(|cause| Error::storage(cause.to_string()))
     }
@@ -98,7 +109,7 @@ impl StagedFile<'_> {
                 let location = files.place(&self.leaf, self.part)?;
                 let directory = (!self.leaf.is_empty()).then(|| location.parent());
                 let output =
-                    Deferred { output: location.create(&files.job)?, directory, closing: files.closing.clone() };
+                    Deferred { output: location.create(&files.job)?, directory, closing: files.closing.0.clone() };
                 files.layout.writer(Box::new(output), (ROW_GROUPS_MEMORY / files.parts).max(8 << 20), &files.job)
             },
             Ok,

@@ -12,7 +12,7 @@ use super::source::{Dataset, Wanted};
 use crate::formats::foreign_types::narrowed_field;
 use crate::formats::text::TextBlocks;
 use crate::formats::{BATCH_BYTES, Window};
-use crate::table::{Filter, Scan, Table};
+use crate::table::{Filter, Origin, Scan, Table};
 use crate::values::convert::find_column;
 
 /// No text holds this, so it serves as a delimiter or null token that is never found.
@@ -71,6 +71,10 @@ impl Dataset {
 impl Table for FileTable {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    fn origin(&self) -> Origin<'_> {
+        Origin::Files(&self.dataset)
     }
 
     fn scan(&self, columns: &[usize], _: &[Filter], _: Option<usize>) -> Result<Scan> {

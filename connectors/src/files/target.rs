@@ -229,9 +229,9 @@ impl Target for FileTarget {
         let parent = self.directory.parent();
         let mut entries = parent.list().unwrap_or_default();
         entries.retain(|entry| entry.is_directory && !entry.name.starts_with('.'));
-        entries.sort_by_key(|entry| std::cmp::Reverse(entry.modified));
+        entries.sort_by_key(|entry| entry.modified);
         let mark = |entry: &Entry| State::read(&parent.join(&entry.name)).ok()?.marks.remove(source);
-        entries.iter().take(MOST_NEARBY).filter_map(mark).collect()
+        entries.iter().rev().take(MOST_NEARBY).filter_map(mark).collect()
     }
 
     fn plan(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>> {

@@ -61,7 +61,7 @@ pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 /// The next `length` bytes. Memory is taken as they arrive, since a damaged file may state any length.
-fn read_exactly(input: &mut impl io::Read, length: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn read_exactly(input: &mut impl io::Read, length: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length.min(BATCH_BYTES as u64) as usize);
     if io::Read::read_to_end(&mut io::Read::take(input, length), &mut bytes)? as u64 != length {
         return Err(cut_short());
@@ -69,7 +69,7 @@ fn read_exactly(input: &mut impl io::Read, length: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn read_array<const N: usize>(input: &mut impl io::Read) -> io::Result<[u8; N]> {
+pub(crate) fn read_array<const N: usize>(input: &mut impl io::Read) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     input
         .read_exact(&mut bytes)

@@ -1,23 +1,16 @@
 //! The calls that ladle makes to a metastore. Versions 2.3, 3 and 4 all have them.
 
-use std::io::{BufReader, BufWriter};
-use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use ladle_engine::{Error, ErrorKind, Result, lock};
-use thrift::protocol::{
-    TBinaryInputProtocol, TBinaryOutputProtocol, TInputProtocol, TMessageIdentifier, TMessageType, TOutputProtocol,
-    TType,
-};
+use thrift::protocol::TType;
 
+use super::connection::Connection;
 use super::definition::{Partition, Table, TableName};
 use super::wire::{Properties, Struct, Value};
+use crate::security::Identity;
 use crate::storage::{Configuration, Location};
 
-const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
-/// Hive's own.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
 const PARTITIONS_PER_CALL: usize = 300;
 
 /// A cheap handle; clones share one connection.
@@ -27,36 +20,10 @@ pub struct Metastore(Arc<Service>);
 struct Service {
     configuration: Configuration,
     addresses: Vec<String>,
+    identity: Identity,
+    /// The servers', if they want Kerberos.
+    principal: Option<String>,
     connection: Mutex<Option<Connection>>,
-}
-
-struct Connection {
-    input: TBinaryInputProtocol<BufReader<TcpStream>>,
-    output: TBinaryOutputProtocol<BufWriter<TcpStream>>,
-}
-
-impl Connection {
-    fn open(address: &str, user: &str) -> thrift::Result<Self> {
-        let stream = crate::connect(address)?;
-        stream.set_read_timeout(Some(GREETING_TIMEOUT))?;
-        let input = TBinaryInputProtocol::new(BufReader::new(stream.try_clone()?), true);
-        let mut connection =
-            Self { input, output: TBinaryOutputProtocol::new(BufWriter::new(stream.try_clone()?), true) };
-        // The metastore makes directories in this user's name.
-        connection.call("set_ugi", &Struct::default().with(1, user).with(2, Value::texts([])).into())?;
-        stream.set_read_timeout(Some(REPLY_TIMEOUT))?;
-        Ok(connection)
-    }
-
-    fn call(&mut self, name: &str, arguments: &Value) -> thrift::Result<Struct> {
-        self.output.write_message_begin(&TMessageIdentifier::new(name, TMessageType::Call, 0))?;
-        arguments.write(&mut self.output)?;
-        self.output.flush()?;
-        let header = self.input.read_message_begin()?;
-        let reply = Value::read(TType::Struct, &mut self.input, 0)?.part();
-        // The protocol's own failure has its message where the service's exceptions have theirs.
-        Ok(if header.message_type == TMessageType::Exception { Struct::default().with(i16::MAX, reply) } else { reply })
-    }
 }
 
 impl Metastore {
@@ -69,15 +36,19 @@ impl Metastore {
                  hive-site.xml has hive.metastore.uris",
             )
         })?;
-        for setting in ["sasl.enabled", "use.SSL", "thrift.framed.transport.enabled", "thrift.compact.protocol.enabled"]
-        {
-            if ["hive.metastore", "metastore"]
-                .iter()
-                .any(|prefix| configuration.is_true(&format!("{prefix}.{setting}")))
-            {
-                return Err(Error::usage(format!("hive.metastore.{setting} is set, which ladle does not support")));
-            }
+        let keys = |setting: &str| ["hive.metastore", "metastore"].map(|prefix| format!("{prefix}.{setting}"));
+        let is_set = |setting: &str| keys(setting).iter().any(|key| configuration.is_true(key));
+        let unsupported = ["use.SSL", "thrift.framed.transport.enabled", "thrift.compact.protocol.enabled"];
+        if let Some(setting) = unsupported.into_iter().find(|setting| is_set(setting)) {
+            return Err(Error::usage(format!("hive.metastore.{setting} is set, which ladle does not support")));
         }
+        let principal = || {
+            let named = ["client.kerberos.principal", "kerberos.principal"].into_iter().flat_map(keys);
+            let principal = named.filter_map(|key| configuration.get(&key)).find(|name| !name.trim().is_empty());
+            principal.ok_or_else(|| Error::usage("hive.metastore.sasl.enabled needs hive.metastore.kerberos.principal"))
+        };
+        let (principal, identity) =
+            (is_set("sasl.enabled").then(principal).transpose()?, Identity::of(&configuration)?);
         let address = |uri: &str| {
             let url = url::Url::parse(uri.trim()).ok().filter(|url| url.scheme() == "thrift");
             let address = url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(9083))));
@@ -86,7 +57,7 @@ impl Metastore {
             })
         };
         let addresses = uris.split(',').map(address).collect::<Result<_>>()?;
-        Ok(Self(Arc::new(Service { configuration, addresses, connection: Mutex::new(None) })))
+        Ok(Self(Arc::new(Service { configuration, addresses, identity, principal, connection: Mutex::new(None) })))
     }
 
     pub(super) fn locate(&self, uri: &str) -> Result<Location> {
@@ -94,7 +65,7 @@ impl Metastore {
     }
 
     pub(super) fn user(&self) -> String {
-        self.0.configuration.user()
+        self.0.identity.user()
     }
 
     /// A call that breaks is made again through the next metastore, so each must be safe to repeat. `None` is for the
@@ -107,7 +78,7 @@ impl Metastore {
                 break;
             }
             *connection = None;
-            match Connection::open(address, &self.user())
+            match Connection::open(address, &self.0.identity, self.0.principal.as_deref())
                 .and_then(|open| connection.insert(open).call(name, &arguments))
             {
                 Ok(answer) => reply = Some(answer),

@@ -1,6 +1,7 @@
 //! Hive tables, through the metastore's Thrift service: as an import's target, and as a source.
 
 mod catalog;
+mod connection;
 mod definition;
 mod matching;
 mod metastore;

@@ -12,10 +12,10 @@ use super::connection::Connection;
 use super::options::Options;
 use super::session::Reader;
 use super::source::MySqlSource;
-use super::sql::{parenthesized, quote, text_literal};
+use super::sql::{quote, text_literal};
 use super::zone;
-use crate::database::{ReadOptions, Rows, Selection};
-use crate::table::{Applies, Collation, Filter, Scan, ScanKind, Table};
+use crate::database::{Database, ReadOptions, Rows, Selection};
+use crate::table::{Applies, Collation, Filter, Origin, Scan, ScanKind, Table};
 use crate::values::ZeroDates;
 use crate::values::convert::find_column;
 
@@ -70,18 +70,12 @@ impl MySqlTable {
 
     /// The filter as a condition, and how closely that follows it.
     fn condition(&self, filter: &Filter) -> Option<(String, Applies)> {
-        let join = |parts: &[Filter], word: &str| {
-            let (conditions, closeness): (Vec<String>, Vec<Applies>) =
-                parts.iter().map(|part| self.condition(part)).collect::<Option<_>>()?;
-            Some((format!("({})", conditions.join(word)), closeness.into_iter().min()?))
-        };
-        let column = match filter {
-            Filter::All(parts) => return join(parts, " AND "),
-            Filter::Any(parts) => return join(parts, " OR "),
-            Filter::Compare { column, .. } | Filter::IsNull { column, .. } => {
-                Some(*column).filter(|column| !self.is_mapped(*column))?
-            }
-        };
+        filter.as_sql(&|single| self.single_condition(single))
+    }
+
+    fn single_condition(&self, filter: &Filter) -> Option<(String, Applies)> {
+        let (Filter::Compare { column, .. } | Filter::IsNull { column, .. }) = filter else { return None };
+        let column = Some(*column).filter(|column| !self.is_mapped(*column))?;
         let field = self.schema.field(column);
         let (name, sql_type) = (quote(field.name()), SqlType::of(field));
         if sql_type.has_date()
@@ -135,16 +129,13 @@ impl Table for MySqlTable {
         condition.map_or(Applies::Not, |(_, closeness)| closeness)
     }
 
+    fn origin(&self) -> Origin<'_> {
+        Origin::Database(Database::of(self.options.clone()), &self.selection)
+    }
+
     fn scan(&self, columns: &[usize], filters: &[Filter], limit: Option<usize>) -> Result<Scan> {
-        let (mut selection, mut read) = (self.selection.clone(), self.read.clone());
-        if let Rows::Table { columns: wanted, filter, .. } = &mut selection.rows {
-            let names: Vec<String> = columns.iter().map(|&index| self.schema.field(index).name().clone()).collect();
-            read.mappings.retain(|(name, _)| find_column(names.iter().map(String::as_str), name).is_some());
-            let pushed = filters.iter().filter_map(|filter| self.condition(filter)).map(|(condition, _)| condition);
-            let conditions: Vec<String> = filter.iter().map(|own| parenthesized(own)).chain(pushed).collect();
-            (*wanted, *filter) = (Some(names), (!conditions.is_empty()).then(|| conditions.join(" AND ")));
-            selection.limit = limit;
-        }
+        let conditions = filters.iter().filter_map(|filter| self.condition(filter)).map(|(condition, _)| condition);
+        let (selection, read) = self.selection.narrowed(&self.read, &self.schema, columns, conditions, limit);
         Ok(Scan(ScanKind::MySql(Box::new(MySqlSource::open(
             &self.options,
             self.reader,

@@ -66,7 +66,7 @@ pub fn deliver(
         source = Stepped::new(source, Arc::new(sum));
     }
     let Some(sink) = target.open(peers, job)? else {
-        log::info!("That run was this same append, so nothing is added again.");
+        log::info!("That run was this same job, so nothing is added again.");
         return Ok(None);
     };
     let mut mark = None;

@@ -16,10 +16,10 @@ use serde_json::Value;
 
 use super::gaps::{self, Gap, Present};
 use super::mark::{Mark, last_value_of, stored_at, suits};
-use crate::database::DatabaseSource;
+use crate::database::{DatabaseSource, Dialect};
 use crate::target::Stored;
 use crate::values::Spelling;
-use crate::values::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
+use crate::values::calendar::MICROS_PER_DAY;
 use crate::values::convert::{find_column, require_column};
 use crate::values::digest::row_hashes;
 use crate::values::order::{parse_rank, ranked_field, ranks, spell_rank};
@@ -158,16 +158,12 @@ impl Increment {
     }
 
     /// Picks every row that may be new, and few others.
-    pub fn condition(&self) -> Result<Option<String>> {
+    pub fn condition(&self, dialect: &Dialect) -> Result<Option<String>> {
         let Some(start) = &self.start else { return Ok(None) };
-        let name = format!("`{}`", self.field.name().replace('`', "``"));
+        let name = (dialect.quote)(self.field.name());
         let plain = Speller { spelling: Spelling::MySql, zone: TimeZone::UTC };
         let literal = |rank: i128| match self.field.data_type() {
-            // Where the server's clocks go back, a later instant has an earlier wall time.
-            DataType::Timestamp(_, Some(_)) => {
-                let seconds = rank.div_euclid(MICROS_PER_SECOND.into()).clamp(0, i128::from(i32::MAX) - 7200);
-                Ok(format!("LEAST(FROM_UNIXTIME({seconds}), FROM_UNIXTIME({}) - INTERVAL 2 HOUR)", seconds + 7200))
-            }
+            DataType::Timestamp(_, Some(_)) => Ok((dialect.instants_from)(rank.max(i64::MIN.into()) as i64)),
             _ if self.is_stamp() => spell_rank(rank, &self.field, &plain).map(|text| format!("'{text}'")),
             _ => spell_rank(rank, &self.field, &plain),
         };

@@ -8,8 +8,7 @@ use std::sync::Arc;
 use ladle_engine::{Error, Job, Result, Step, drain};
 
 use super::checksums::{Checksums, Keys};
-use crate::database::{Database, Destination, Load, ReadOptions, Rows, Selection};
-use crate::mysql::MySqlTarget;
+use crate::database::{Database, Destination, Load, ReadOptions, Rows, Selection, TableTarget};
 use crate::values::convert::find_column;
 
 pub struct Validation {
@@ -23,7 +22,7 @@ pub struct Validation {
 }
 
 impl Validation {
-    pub fn begin(database: &Database, load: &Load, target: &MySqlTarget, parts: usize, job: &Job) -> Result<Self> {
+    pub fn begin(database: &Database, load: &Load, target: &dyn TableTarget, parts: usize, job: &Job) -> Result<Self> {
         let Destination::Table(name) = &load.destination else {
             return Err(Error::usage("--validate needs a table to read back, and cannot know what a procedure does"));
         };

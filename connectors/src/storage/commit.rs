@@ -2,7 +2,7 @@
 //!
 //! A new directory is staged beside its place and appears by one rename. An existing one is changed by a plan of
 //! renames: the plan becomes binding when it is renamed, without overwriting, to `.ladle/commit.json`. Whoever finds
-//! that file carries it out.
+//! that file carries it out. On S3 every commit has a plan, whose renames become copies.
 
 use std::io;
 use std::io::ErrorKind::{AlreadyExists, NotFound};
@@ -12,7 +12,7 @@ use ladle_engine::{Error, Remedy, Result};
 
 use super::change::{Planner, last_commit, overtaken};
 use super::location::found;
-use super::plan::{self, COMMIT, OLD, Plan, READY, finish_pending, sweep};
+use super::plan::{self, BEGUN, COMMIT, OLD, Plan, READY, finish_pending, has_unfinished_commit, home_beside, sweep};
 use super::state::STATE;
 use super::{Catalog, Change, HIDDEN_FOLDER, Location, SUCCESS, State, is_hidden, run_id};
 
@@ -33,10 +33,18 @@ impl IfExists {
         match target.status()? {
             _ if target.name().is_empty() => Err(Error::usage(format!("{target} is the root; name a directory in it"))),
             Some(entry) if !entry.is_directory => Err(Error::storage(format!("{target} is a file, not a directory"))),
+            // There, a new directory can be half published, or hold only what a dead run left.
+            Some(_) if target.is_in_bucket() && has_unfinished_commit(target)? => Ok(true),
+            Some(_) if target.is_in_bucket() && is_only_leftovers(target)? => Ok(false),
             Some(_) if self == Self::Fail => Err(already_exists(target)),
             status => Ok(status.is_some()),
         }
     }
+}
+
+fn is_only_leftovers(target: &Location) -> Result<bool> {
+    Ok(target.list()?.iter().all(|entry| entry.name == HIDDEN_FOLDER)
+        && target.join(HIDDEN_FOLDER).join(STATE).status()?.is_none())
 }
 
 fn already_exists(target: &Location) -> Error {
@@ -45,9 +53,9 @@ fn already_exists(target: &Location) -> Error {
 
 /// Finishes and clears up after earlier runs. Returns the job whose interrupted commit this finished.
 pub fn recover(target: &Location, catalog: Option<&dyn Catalog>) -> Result<Option<String>> {
-    let _turn = target.storage.exclude_others(&target.path);
+    let _turn = target.exclude_others()?;
     let finished = finish_pending(target, catalog)?.filter(|plan| run_id::is_alive(&plan.run) != Some(true));
-    sweep(&target.join(HIDDEN_FOLDER));
+    sweep(&target.join(HIDDEN_FOLDER), target);
     Ok(finished
         .inspect(|_| log::warn!("Finished the commit that an interrupted run left in {target}."))
         .map(|plan| plan.job))
@@ -66,7 +74,7 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// `None` means that this finished the very append that `job` stands for, which must not be done twice.
+    /// `None` means that this finished the very commit that `job` stands for, which must not be done twice.
     pub fn begin(
         target: &Location,
         if_exists: IfExists,
@@ -74,15 +82,23 @@ impl Staging {
         catalog: Option<Arc<dyn Catalog>>,
     ) -> Result<Option<Self>> {
         let (inside, beside) = (target.join(HIDDEN_FOLDER), home_beside(target));
-        sweep(&beside);
+        sweep(&beside, target);
         let exists = if_exists.admit(target)?;
-        if exists && recover(target, catalog.as_deref())?.as_deref() == Some(job) && if_exists == IfExists::Append {
-            return Ok(None);
+        if exists {
+            let is_done = recover(target, catalog.as_deref())?.as_deref() == Some(job);
+            if is_done && matches!(if_exists, IfExists::Append | IfExists::Fail) {
+                return Ok(None);
+            } else if if_exists == IfExists::Fail {
+                return Err(already_exists(target));
+            }
         }
         let folder = if exists { inside } else { beside }.join(&run_id::new());
         // Another run may remove the empty home between its creation and the folder's.
         let made = folder.make_directory(true).or_else(|_| folder.make_directory(true));
         made.map_err(|cause| target.failed("write to", cause))?;
+        if target.is_in_bucket() {
+            folder.join(BEGUN).write(&[])?;
+        }
         Ok(Some(Self {
             target: target.clone(),
             if_exists,
@@ -112,9 +128,10 @@ impl Staging {
         let target = self.target.clone();
         let failed = |cause| target.failed("publish", cause);
         self.folder.sync_directory().map_err(failed)?;
-        if !self.is_in_target && self.catalog.is_some() {
+        let must_move = !self.is_in_target && !target.is_in_bucket();
+        if must_move && self.catalog.is_some() {
             target.make_directory(true).and_then(|()| self.move_into_target()).map_err(failed)?;
-        } else if !self.is_in_target {
+        } else if must_move {
             if let Some(state) = &change.state {
                 self.file(HIDDEN_FOLDER).make_directory(false).map_err(failed)?;
                 let added = self.folder.list()?.into_iter().map(|entry| entry.name);
@@ -127,7 +144,7 @@ impl Staging {
                 Ok(()) => return target.parent().sync_directory().map_err(failed),
             }
         }
-        let _turn = target.storage.exclude_others(&target.path);
+        let _turn = target.exclude_others()?;
         self.file(OLD).make_directory(false).map_err(failed)?;
         for attempt in 0..MOST_ATTEMPTS {
             self.file(READY)
@@ -135,6 +152,10 @@ impl Staging {
                 .and_then(|()| self.file(READY).make_directory(false))
                 .map_err(failed)?;
             finish_pending(&target, self.catalog.as_deref())?;
+            if target.is_in_bucket() {
+                self.if_exists.admit(&target)?;
+                self.file(BEGUN).status()?.ok_or_else(|| overtaken(&target))?;
+            }
             let plan = self.plan(change, attempt)?;
             if self.pledge(&plan).map_err(failed)? {
                 let outcome = plan.carry_out(&target, self.catalog.as_deref());
@@ -169,7 +190,15 @@ impl Staging {
 
     fn plan(&self, change: &Change, attempt: usize) -> Result<Plan> {
         let (job, run) = (self.job.clone(), self.folder.name().into());
-        let mut plan = Plan { version: plan::VERSION, job, run, remove: Vec::new(), add: Vec::new(), catalog: None };
+        let mut plan = Plan {
+            version: plan::VERSION,
+            job,
+            run,
+            is_beside: !self.is_in_target && self.target.is_in_bucket(),
+            remove: Vec::new(),
+            add: Vec::new(),
+            catalog: None,
+        };
         let planner = Planner { change, if_exists: self.if_exists, target: &self.target, folder: &self.folder };
         planner.fill(&mut plan)?;
         let stored = format!("{HIDDEN_FOLDER}/{STATE}");
@@ -192,9 +221,10 @@ impl Staging {
 
     /// Makes the plan binding. False if another run's commit came first.
     fn pledge(&mut self, plan: &Plan) -> io::Result<bool> {
-        let (draft, home) = (self.file(READY).join(COMMIT), self.folder.parent());
+        let (draft, home) = (self.file(READY).join(COMMIT), self.target.join(HIDDEN_FOLDER));
         if let Err(cause) = draft.storage.write_short_lived(&draft.path, &serde_json::to_vec_pretty(plan)?) {
-            return if self.file(READY).status().is_ok_and(|ready| ready.is_none()) { Ok(false) } else { Err(cause) };
+            let is_stale = !home.is_in_bucket() && self.file(READY).status().is_ok_and(|ready| ready.is_none());
+            return if is_stale { Ok(false) } else { Err(cause) };
         }
         // A rename that reports a failure may still have happened.
         self.is_pledged = true;
@@ -213,11 +243,6 @@ impl Drop for Staging {
             let _ = self.folder.parent().remove_directory(false);
         }
     }
-}
-
-pub fn home_beside(target: &Location) -> Location {
-    let name = target.name();
-    target.parent().join(&format!(".{}{HIDDEN_FOLDER}", &name[..name.floor_char_boundary(200)]))
 }
 
 #[cfg(test)]

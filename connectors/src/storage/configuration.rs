@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use hadoop_native::security::user::User;
 use ladle_engine::{Error, ErrorKind, Result, ResultExt};
 
 /// Hadoop's own limit on nested `${...}`, used for nested includes too.
@@ -48,13 +47,6 @@ impl Configuration {
         files.find(|file| file.exists()).map_or(Ok(()), |file| site.load(&file))?;
         site.0.extend(self.0.clone());
         Ok(site)
-    }
-
-    /// The name under which Hadoop's servers know us.
-    pub fn user(&self) -> String {
-        let secured = self.get("hadoop.security.authentication").is_some_and(|kind| kind != "simple");
-        let user = User::get_user_info(None, secured);
-        user.effective_user.or(user.real_user).unwrap_or_default()
     }
 
     pub fn load_if_present(&mut self, file: &Path) -> Result<()> {

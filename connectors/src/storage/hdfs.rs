@@ -11,12 +11,18 @@ use hdfs_native::{HdfsError, WriteOptions};
 
 use super::{Configuration, Entry, Storage};
 use crate::formats::{Input, Output};
+use crate::security::{Identity, LOGIN_ADVICE};
 
 pub struct Hdfs(Client);
 
 impl Hdfs {
     /// `root` is the scheme and the NameNode or name service.
-    pub fn connect(root: &str, is_name_service: bool, configuration: &Configuration) -> io::Result<Self> {
+    pub fn connect(
+        root: &str,
+        is_name_service: bool,
+        identity: &Identity,
+        configuration: &Configuration,
+    ) -> io::Result<Self> {
         // With one NameNode there is nothing to fail over to, and the default would retry for three minutes.
         let patience = (!is_name_service).then(|| ("dfs.client.failover.max.attempts".to_owned(), "3".to_owned()));
         // The settings are all loaded already, so the library is pointed at a directory that cannot hold any.
@@ -24,6 +30,10 @@ impl Hdfs {
             .with_url(root)
             .with_config_dir("/dev/null")
             .with_config(patience.into_iter().chain(configuration.pairs()));
+        let builder = match &identity.keytab {
+            Some((principal, file)) => builder.with_kerberos_principal(principal).with_kerberos_keytab(file),
+            None => builder,
+        };
         builder.build().map(Self).map_err(translate)
     }
 
@@ -33,9 +43,9 @@ impl Hdfs {
     }
 
     /// The directory that relative paths start from.
-    pub fn home(configuration: &Configuration) -> String {
+    pub fn home(identity: &Identity, configuration: &Configuration) -> String {
         let prefix = configuration.get("dfs.user.home.dir.prefix").unwrap_or_else(|| "/user".into());
-        format!("{prefix}/{}", configuration.user())
+        format!("{prefix}/{}", identity.user())
     }
 }
 
@@ -49,6 +59,13 @@ fn translate(cause: HdfsError) -> io::Error {
             let first = message.lines().next().unwrap_or_default();
             (io::ErrorKind::PermissionDenied, format!("{first} (HADOOP_USER_NAME sets the user)"))
         }
+        HdfsError::GSSAPIError(_, _, message) | HdfsError::SASLError(message) => {
+            (io::ErrorKind::PermissionDenied, format!("Kerberos: {}; {LOGIN_ADVICE}", message.replace('\n', " ")))
+        }
+        HdfsError::NoSASLMechanism => (
+            io::ErrorKind::PermissionDenied,
+            format!("there is no valid Kerberos ticket or delegation token; {LOGIN_ADVICE}"),
+        ),
         HdfsError::DataTransferError(message) => (io::ErrorKind::Other, format!("a DataNode failed: {message}")),
         HdfsError::RPCError(_, message)
         | HdfsError::FatalRPCError(_, message)

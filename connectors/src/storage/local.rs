@@ -67,8 +67,8 @@ impl Storage for Local {
     }
 
     /// The kernel drops the lock with the process. A file system without locks is left to the commit's own checks.
-    fn exclude_others(&self, directory: &str) -> Option<File> {
-        File::open(directory).ok().filter(|directory| directory.lock().is_ok())
+    fn exclude_others(&self, directory: &str) -> io::Result<Box<dyn std::any::Any>> {
+        Ok(Box::new(File::open(directory).ok().filter(|directory| directory.lock().is_ok())))
     }
 }
 

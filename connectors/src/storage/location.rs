@@ -9,8 +9,13 @@ use ladle_engine::{Error, ErrorKind, Job, Result, ResultExt};
 
 use super::hdfs::Hdfs;
 use super::local::Local;
+use super::s3::Bucket;
 use super::{Configuration, Entry, Storage};
 use crate::formats::{Input, Output};
+use crate::security::Identity;
+
+/// The full URI that relative paths start from, in place of the home or the current directory.
+pub const WORKING_DIRECTORY: &str = "mapreduce.job.working.dir";
 
 /// It displays as its full URI.
 #[derive(Clone)]
@@ -55,16 +60,30 @@ impl Location {
                 let is_service = configuration.get(&format!("dfs.ha.namenodes.{authority}")).is_some();
                 let needs_port = scheme == "hdfs" && !is_service && !authority.contains(':');
                 let address = if needs_port { format!("{root}:8020") } else { root.clone() };
-                let hdfs = Hdfs::connect(&address, is_service || scheme == "viewfs", configuration)
+                let identity = Identity::of(configuration)?;
+                let hdfs = Hdfs::connect(&address, is_service || scheme == "viewfs", &identity, configuration)
                     .or_fail(ErrorKind::Storage, format!("cannot use {root}"))?;
-                (Arc::new(hdfs), Hdfs::home(configuration))
+                (Arc::new(hdfs), Hdfs::home(&identity, configuration))
             }
+            ("s3" | "s3a" | "s3n", _) if authority.is_empty() || authority.contains(['@', ':']) => {
+                return Err(Error::usage(
+                    "an S3 path is written s3a://bucket/path, with its keys in fs.s3a.access.key and fs.s3a.secret.key",
+                ));
+            }
+            ("s3" | "s3a" | "s3n", _) => (
+                Arc::new(Bucket::connect(authority, configuration)?),
+                Hdfs::home(&Identity::of(configuration)?, configuration),
+            ),
             _ => {
                 return Err(Error::usage(format!(
-                    "ladle cannot use {scheme}:// paths; it takes hdfs://, viewfs:// and file://"
+                    "ladle cannot use {scheme}:// paths; it takes hdfs://, viewfs://, s3a://, s3:// and file://"
                 )));
             }
         };
+        let start = configuration
+            .get(WORKING_DIRECTORY)
+            .and_then(|uri| Some(uri.strip_prefix(&root)?.to_owned()))
+            .unwrap_or(start);
         let path = normalize(&if path.starts_with('/') { path.to_owned() } else { format!("{start}/{path}") });
         Ok(Self { storage, root, path, local_by_default: default.is_none() && split_uri(text).is_none() })
     }
@@ -104,6 +123,14 @@ impl Location {
     /// Whether this is on the local disk only because no Hadoop configuration was found.
     pub(crate) fn is_local_by_default(&self) -> bool {
         self.local_by_default
+    }
+
+    pub(super) fn is_in_bucket(&self) -> bool {
+        self.storage.as_bucket().is_some()
+    }
+
+    pub(super) fn exclude_others(&self) -> Result<Box<dyn std::any::Any>> {
+        self.storage.exclude_others(&self.path).map_err(|cause| self.failed("write to", cause))
     }
 
     pub(crate) fn failed(&self, doing: &str, cause: io::Error) -> Error {

@@ -1,4 +1,4 @@
-//! Where files live: local disk and HDFS behind one trait, and the commit that publishes a directory on either.
+//! Where files live: local disk, HDFS and S3 behind one trait, and the commit that publishes a directory on each.
 
 mod change;
 mod commit;
@@ -9,18 +9,20 @@ mod local;
 mod location;
 mod plan;
 pub(crate) mod run_id;
+mod s3;
 mod state;
 
+use std::any::Any;
 use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 pub(crate) use change::{Catalog, Change, LeafChange, last_commit, overtaken};
 pub use commit::IfExists;
-pub(crate) use commit::{Staging, home_beside, recover};
+pub(crate) use commit::{Staging, recover};
 pub use configuration::Configuration;
-pub use location::Location;
-pub(crate) use plan::{discard, has_unfinished_commit};
+pub use location::{Location, WORKING_DIRECTORY};
+pub(crate) use plan::{discard, has_unfinished_commit, home_beside};
 pub(crate) use state::State;
 
 use crate::formats::{Input, Output};
@@ -77,8 +79,13 @@ trait Storage: Send + Sync {
     fn sync_directory(&self, path: &str) -> io::Result<()>;
 
     /// Keeps other runs from committing to a directory while the result lives. The commit needs this only where a
-    /// path can be looked up first and acted on later, as on a local disk.
-    fn exclude_others(&self, _directory: &str) -> Option<std::fs::File> {
+    /// path can be looked up first and acted on later, as on a local disk and on S3.
+    fn exclude_others(&self, _directory: &str) -> io::Result<Box<dyn Any>> {
+        Ok(Box::new(()))
+    }
+
+    /// For the storage that has no directories and no atomic rename, where commits copy instead.
+    fn as_bucket(&self) -> Option<&s3::Bucket> {
         None
     }
 }

@@ -11,6 +11,7 @@ use prost::Message;
 use super::messages::{Name, RegionInfo, RegionName, Server};
 use super::rpc::{Connection, Fault};
 use super::scan::Scan;
+use crate::security::Identity;
 use crate::storage::Configuration;
 
 /// For a cluster that has not answered yet.
@@ -91,7 +92,9 @@ pub struct Cluster {
 struct Shared {
     quorum: String,
     parent: String,
-    user: String,
+    identity: Identity,
+    /// Those of the masters and of the region servers, if they want Kerberos.
+    principals: Option<[String; 2]>,
     has_answered: std::sync::atomic::AtomicBool,
     /// By their names in ZooKeeper.
     servers: Mutex<HashMap<&'static str, String>>,
@@ -101,9 +104,6 @@ struct Shared {
 impl Cluster {
     /// Nothing is connected to yet.
     pub fn new(configuration: &Configuration, job: &Job) -> Result<Self> {
-        if configuration.get("hbase.security.authentication").is_some_and(|kind| kind.trim() != "simple") {
-            return Err(Error::usage("hbase.security.authentication is not simple, which is all that ladle supports"));
-        }
         let setting =
             |key, default: &str| configuration.get(key).map_or(default.to_owned(), |value| value.trim().to_owned());
         let (hosts, port) =
@@ -112,7 +112,13 @@ impl Cluster {
         let shared = Shared {
             quorum: hosts.split(',').map(str::trim).map(address).collect::<Vec<_>>().join(","),
             parent: setting("zookeeper.znode.parent", "/hbase"),
-            user: configuration.user(),
+            identity: Identity::of(configuration)?,
+            principals: (!setting("hbase.security.authentication", "simple").eq_ignore_ascii_case("simple")).then(
+                || {
+                    ["hbase.master.kerberos.principal", "hbase.regionserver.kerberos.principal"]
+                        .map(|key| setting(key, "hbase/_HOST"))
+                },
+            ),
             has_answered: false.into(),
             servers: Mutex::default(),
             regions: Mutex::default(),
@@ -159,11 +165,13 @@ impl Cluster {
     }
 
     pub(super) fn connect(&self, address: &str) -> Result<Connection, Fault> {
-        Connection::open(address, "ClientService", &self.shared.user, &self.job)
+        let principal = self.shared.principals.as_ref().map(|[_, region_server]| region_server.as_str());
+        Connection::open(address, "ClientService", &self.shared.identity, principal, &self.job)
     }
 
     pub(super) fn connect_to_master(&self) -> Result<Connection, Fault> {
-        Connection::open(&self.server("master")?, "MasterService", &self.shared.user, &self.job)
+        let principal = self.shared.principals.as_ref().map(|[master, _]| master.as_str());
+        Connection::open(&self.server("master")?, "MasterService", &self.shared.identity, principal, &self.job)
     }
 
     fn server(&self, node: &'static str) -> Result<String, Fault> {

@@ -4,8 +4,8 @@ use prost::Message;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct ConnectionHeader {
-    #[prost(message, required, tag = "1")]
-    pub user: User,
+    #[prost(message, optional, tag = "1")]
+    pub user: Option<User>,
     #[prost(string, required, tag = "2")]
     pub service: String,
     #[prost(string, required, tag = "3")]

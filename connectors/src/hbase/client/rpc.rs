@@ -11,9 +11,12 @@ use prost::Message;
 
 use super::cells::CODEC;
 use super::messages::{CellBlock, ConnectionHeader, Exception, RequestHeader, ResponseHeader, User, Version};
+use crate::formats::{read_array, read_exactly};
+use crate::security::{Channel, Handshake, Identity, server_principal};
 
-/// The protocol's name, its version, and simple authentication.
-const PREAMBLE: &[u8] = b"HBas\x00\x50";
+/// The protocol's name, its version, and the kind of login.
+const SIMPLE_PREAMBLE: &[u8] = b"HBas\x00\x50";
+const KERBEROS_PREAMBLE: &[u8] = b"HBas\x00\x51";
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How often a call that waits looks whether the job is cancelled.
 const POLL: Duration = Duration::from_millis(200);
@@ -69,7 +72,7 @@ impl From<&Exception> for Fault {
 
 pub struct Connection {
     address: String,
-    stream: TcpStream,
+    stream: Channel,
     calls: u32,
     job: Job,
 }
@@ -78,24 +81,58 @@ fn broken(address: &str, cause: impl fmt::Display) -> Fault {
     Fault::Passing(format!("{address}: {cause}"))
 }
 
+fn framed(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
+}
+
+/// Each challenge follows a status, which is 0 unless the login is refused.
+fn log_in(mut stream: TcpStream, mut handshake: Handshake) -> io::Result<Channel> {
+    stream.write_all(&[KERBEROS_PREAMBLE, &framed(&handshake.answer(&[])?)].concat())?;
+    while !handshake.is_complete() {
+        let (status, length) = (read_array::<4>(&mut stream)?, i32::from_be_bytes(read_array(&mut stream)?));
+        if status != [0; 4] || length < 0 {
+            let why = "it refused the Kerberos login; check hbase.security.authentication and the servers' principals";
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, why));
+        }
+        let challenge = read_exactly(&mut stream, length as u64)?;
+        stream.write_all(&framed(&handshake.answer(&challenge)?))?;
+    }
+    Ok(handshake.into_channel(stream, false))
+}
+
 impl Connection {
-    pub fn open(address: &str, service: &str, user: &str, job: &Job) -> Result<Self, Fault> {
+    /// `principal` is the site's pattern for that of a server which wants Kerberos.
+    pub fn open(
+        address: &str,
+        service: &str,
+        identity: &Identity,
+        principal: Option<&str>,
+        job: &Job,
+    ) -> Result<Self, Fault> {
         let version = Version { version: "2.0.0".into(), major: 2, ..Version::default() };
         let header = ConnectionHeader {
-            user: User { name: user.into() },
+            user: principal.is_none().then(|| User { name: identity.user() }),
             service: service.into(),
             cell_codec: CODEC.into(),
             version,
         };
         let open = || {
             let mut stream = crate::connect(address)?;
-            stream.set_read_timeout(Some(POLL)).and(stream.set_write_timeout(Some(REPLY_TIMEOUT)))?;
-            stream.write_all(
-                &[PREAMBLE, &(header.encoded_len() as u32).to_be_bytes(), &header.encode_to_vec()].concat(),
-            )?;
-            io::Result::Ok(stream)
+            let socket = stream.try_clone()?;
+            socket.set_read_timeout(Some(REPLY_TIMEOUT)).and(socket.set_write_timeout(Some(REPLY_TIMEOUT)))?;
+            let mut channel = match principal {
+                Some(pattern) => log_in(stream, Handshake::new(&server_principal(pattern, address), identity)?)?,
+                None => stream.write_all(SIMPLE_PREAMBLE).map(|()| Channel::plain(stream))?,
+            };
+            channel.write_all(&framed(&header.encode_to_vec()))?;
+            socket.set_read_timeout(Some(POLL)).map(|()| channel)
         };
-        let stream = open().map_err(|cause| broken(address, cause))?;
+        let stream = open().map_err(|cause| match cause.kind() {
+            io::ErrorKind::PermissionDenied => {
+                Error::new(ErrorKind::Connection, format!("cannot log in to HBase at {address}: {cause}")).into()
+            }
+            _ => broken(address, cause),
+        })?;
         Ok(Self { address: address.into(), stream, calls: 0, job: job.clone() })
     }
 
@@ -113,7 +150,7 @@ impl Connection {
         };
         let (header, request) = (header.encode_length_delimited_to_vec(), request.encode_length_delimited_to_vec());
         let length = ((header.len() + request.len() + cell_bytes) as u32).to_be_bytes();
-        let mut output = BufWriter::with_capacity(256 << 10, &self.stream);
+        let mut output = BufWriter::with_capacity(256 << 10, &mut self.stream);
         let sent = [&length[..], &header, &request].iter().chain(cells).try_for_each(|piece| output.write_all(piece));
         sent.and_then(|()| output.flush()).map_err(|cause| broken(&self.address, cause))
     }
@@ -145,7 +182,7 @@ impl Connection {
 
     fn read(&mut self, length: u64) -> Result<Bytes, Fault> {
         let (mut bytes, start) = (Vec::with_capacity(length.min(8 << 20) as usize), Instant::now());
-        let mut rest = (&self.stream).take(length);
+        let mut rest = (&mut self.stream).take(length);
         loop {
             match rest.read_to_end(&mut bytes) {
                 Ok(_) if rest.limit() == 0 => return Ok(bytes.into()),

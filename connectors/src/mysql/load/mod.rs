@@ -11,14 +11,14 @@ mod statement;
 mod table;
 mod writer;
 
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::Field;
 use jiff::tz::TimeZone;
-use ladle_engine::{Error, ErrorKind, Job, Remedy, Result, Source};
+use ladle_engine::{Error, ErrorKind, Job, Remedy, Result};
 
 use super::connection::Connection;
 use super::options::Options;
 use super::zone;
-use crate::database::{Load, LoadInput};
+use crate::database::{BeforeCommit, Load, LoadInput, Sources, TableTarget};
 pub use declared::declared_field;
 use ledger::Ledger;
 use sink::{Plan, TableSink};
@@ -50,85 +50,6 @@ impl MySqlTarget {
         let has_times = table.columns.iter().any(|column| column.sql_type().has_date() || column.sql_type().is_time());
         let session_zone = if has_times { zone::session_zone(&mut control)? } else { TimeZone::UTC };
         Ok(Self { options, load, control, table, staging, session_zone })
-    }
-
-    /// The columns in the order of a file's fields, each with whether it takes a value. Generated ones do not.
-    pub fn columns(&self) -> Vec<(Field, bool)> {
-        self.table.columns.iter().map(|column| (column.offered.clone(), !column.is_generated)).collect()
-    }
-
-    /// The columns that take a value.
-    pub fn schema(&self) -> SchemaRef {
-        let fields = self.columns().into_iter().filter_map(|(field, takes_value)| takes_value.then_some(field));
-        Schema::new(fields.collect::<Vec<_>>()).into()
-    }
-
-    /// The columns whose values the server writes anew, so that their text is not what it was given.
-    pub fn reworded_columns(&self) -> Vec<String> {
-        self.table
-            .columns
-            .iter()
-            .filter(|column| column.declaration == "json")
-            .map(|column| column.field.name().clone())
-            .collect()
-    }
-
-    /// The columns of the table's key, in its order.
-    pub fn key(&self) -> Vec<String> {
-        self.table.unique_keys.first().cloned().unwrap_or_default()
-    }
-
-    /// The zone of wall times that become instants.
-    pub fn time_zone(&self) -> TimeZone {
-        self.load.time_zone.clone().or(self.options.time_zone.clone()).unwrap_or(self.session_zone.clone())
-    }
-
-    /// What a load would do, a line per fact.
-    pub fn explain(&mut self, input: &LoadInput) -> Result<Vec<String>> {
-        let (plan, reason) = self.plan(input, input.parts)?;
-        let connections = reason
-            .map_or(format!("{} connection(s)", plan.connections), |reason| format!("one connection, since {reason}"));
-        Ok(vec![connections, plan.statements.outline()])
-    }
-
-    /// Loads the rows of `source`, whose schema is that of the columns that take a value. It is asked for again if
-    /// the load has to start over. `before_commit` runs once every row is in.
-    pub fn load(
-        &mut self,
-        source: &mut dyn FnMut() -> Result<Box<dyn Source>>,
-        input: &LoadInput,
-        before_commit: &(dyn Fn() -> Result<()> + Sync),
-        job: &Job,
-    ) -> Result<()> {
-        self.prepare_staging()?;
-        let mut connections = input.parts;
-        loop {
-            let (mut plan, reason) = self.plan(input, connections)?;
-            reason.inspect(|reason| log::info!("Loading through one connection, since {reason}."));
-            let ledger = self.open_ledger(&mut plan, input)?;
-            let (was_parallel, shares) = (plan.connections > 1, plan.shares);
-            let mut peers = Vec::new();
-            let outcome = TableSink::open(&self.options, plan, ledger.as_ref(), before_commit, job).and_then(|sink| {
-                peers = sink.peers();
-                ladle_engine::run(source()?, Box::new(sink), shares, job)
-            });
-            let outcome = match ledger {
-                Some(ledger) => ledger.close(&mut self.control, outcome),
-                None => outcome,
-            };
-            let Err(error) = outcome else { return self.move_staged_rows() };
-            if self.load.commit_every.is_some() {
-                return Err(error.context("the rows that were committed before this stay in the table"));
-            }
-            if !was_parallel || !matches!(error.kind(), ErrorKind::Database(code) if LOCK_CONFLICTS.contains(&code)) {
-                return Err(error);
-            }
-            // One connection settles whether it was a repeated key, and if so at which line.
-            log::warn!("Starting over through one connection, since the connections waited for each other's locks.");
-            job.restart()?;
-            sink::await_rollback(&mut self.control, &peers, job)?;
-            connections = 1;
-        }
     }
 
     /// The plan, and why it has one connection where more were wanted.
@@ -214,5 +135,73 @@ impl MySqlTarget {
         let steps = [if moved.is_ok() { "DO 0" } else { "ROLLBACK" }, &format!("DELETE FROM {staging}"), "COMMIT"];
         let emptied = steps.iter().try_for_each(|step| control.query(step).map(drop));
         moved.and(emptied).map_err(|error| error.context(format!("cannot move the rows from {staging} to {target}")))
+    }
+}
+
+impl TableTarget for MySqlTarget {
+    fn columns(&self) -> Vec<(Field, bool)> {
+        self.table.columns.iter().map(|column| (column.offered.clone(), !column.is_generated)).collect()
+    }
+
+    fn reworded_columns(&self) -> Vec<String> {
+        self.table
+            .columns
+            .iter()
+            .filter(|column| column.declaration == "json")
+            .map(|column| column.field.name().clone())
+            .collect()
+    }
+
+    fn key(&self) -> Vec<String> {
+        self.table.unique_keys.first().cloned().unwrap_or_default()
+    }
+
+    fn time_zone(&self) -> TimeZone {
+        self.load.time_zone.clone().or(self.options.time_zone.clone()).unwrap_or(self.session_zone.clone())
+    }
+
+    fn explain(&mut self, input: &LoadInput) -> Result<Vec<String>> {
+        let (plan, reason) = self.plan(input, input.parts)?;
+        let connections = reason
+            .map_or(format!("{} connection(s)", plan.connections), |reason| format!("one connection, since {reason}"));
+        Ok(vec![connections, plan.statements.outline()])
+    }
+
+    fn load(
+        &mut self,
+        source: Sources<'_>,
+        input: &LoadInput,
+        before_commit: BeforeCommit<'_>,
+        job: &Job,
+    ) -> Result<()> {
+        self.prepare_staging()?;
+        let mut connections = input.parts;
+        loop {
+            let (mut plan, reason) = self.plan(input, connections)?;
+            reason.inspect(|reason| log::info!("Loading through one connection, since {reason}."));
+            let ledger = self.open_ledger(&mut plan, input)?;
+            let (was_parallel, shares) = (plan.connections > 1, plan.shares);
+            let mut peers = Vec::new();
+            let outcome = TableSink::open(&self.options, plan, ledger.as_ref(), before_commit, job).and_then(|sink| {
+                peers = sink.peers();
+                ladle_engine::run(source()?, Box::new(sink), shares, job)
+            });
+            let outcome = match ledger {
+                Some(ledger) => ledger.close(&mut self.control, outcome),
+                None => outcome,
+            };
+            let Err(error) = outcome else { return self.move_staged_rows() };
+            if self.load.commit_every.is_some() {
+                return Err(error.context("the rows that were committed before this stay in the table"));
+            }
+            if !was_parallel || !matches!(error.kind(), ErrorKind::Database(code) if LOCK_CONFLICTS.contains(&code)) {
+                return Err(error);
+            }
+            // One connection settles whether it was a repeated key, and if so at which line.
+            log::warn!("Starting over through one connection, since the connections waited for each other's locks.");
+            job.restart()?;
+            sink::await_rollback(&mut self.control, &peers, job)?;
+            connections = 1;
+        }
     }
 }

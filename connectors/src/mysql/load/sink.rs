@@ -11,6 +11,7 @@ use super::check::Checker;
 use super::ledger::Ledger;
 use super::statement::{Action, Statements};
 use super::writer::Loader;
+use crate::database::BeforeCommit;
 use crate::formats::text::loom::Loom;
 use crate::mysql::connection::Connection;
 use crate::mysql::options::Options;
@@ -34,7 +35,7 @@ pub struct TableSink<'a> {
     plan: Plan,
     connections: Vec<Mutex<Connection>>,
     ledger: Option<&'a Ledger>,
-    before_commit: &'a (dyn Fn() -> Result<()> + Sync),
+    before_commit: BeforeCommit<'a>,
     job: Job,
 }
 
@@ -43,7 +44,7 @@ impl<'a> TableSink<'a> {
         options: &Options,
         plan: Plan,
         ledger: Option<&'a Ledger>,
-        before_commit: &'a (dyn Fn() -> Result<()> + Sync),
+        before_commit: BeforeCommit<'a>,
         job: &Job,
     ) -> Result<Self> {
         let mut capabilities = CapabilityFlags::empty();
@@ -87,7 +88,9 @@ impl Sink for TableSink<'_> {
     fn commit(self: Box<Self>) -> Result<()> {
         // A connection that died while it waited is found before any other has committed.
         self.connections.iter().try_for_each(|connection| lock(connection).query("DO 0").map(drop))?;
-        (self.before_commit)()?;
+        if let Some(last) = (self.before_commit)()? {
+            lock(&self.connections[0]).query(&last)?;
+        }
         self.connections.iter().try_for_each(|connection| lock(connection).query("COMMIT").map(drop)).map_err(|error| {
             match self.ledger {
                 Some(_) => error.context(

@@ -1,4 +1,4 @@
-//! Keeping passwords out of saved jobs.
+//! Keeping passwords out of saved jobs, and out of what goes to a cluster.
 
 use ladle_engine::{Error, Result};
 
@@ -10,6 +10,7 @@ fn is_secret(name: &str) -> bool {
         .iter()
         .any(|hint| name.contains(hint))
         && !name.contains("record.password")
+        && !name.ends_with("password-file")
 }
 
 /// The URL without its passwords, and whether one of them was the login's.
@@ -65,7 +66,11 @@ pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
             _ => kept.push(word),
         }
     }
-    if asks && !kept.iter().any(|word| word == PROMPT || word.starts_with("--password-file=")) {
+    if asks
+        && !kept
+            .iter()
+            .any(|word| word == PROMPT || word.starts_with("--password-file=") || word.starts_with("--password-alias="))
+    {
         log::warn!(
             "The job {job} keeps no password, and will ask for it. For a job that runs unattended, use --password-file."
         );
@@ -74,9 +79,38 @@ pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
     Ok(kept)
 }
 
+/// Executors have their own settings and Kerberos login, and read the database's password for themselves.
+pub fn for_executors(arguments: &[String]) -> Result<Vec<String>> {
+    let mut kept = Vec::new();
+    for word in arguments {
+        let (flag, value) = word.split_once('=').unwrap_or((word, ""));
+        let has_secret = || {
+            let mut pairs = value.split(['?', '&', ';', ',', '(']).skip(1).filter_map(|pair| pair.split_once('='));
+            without_passwords(value).1 || pairs.any(|(name, _)| is_secret(name))
+        };
+        match flag {
+            "--keytab" | "--principal" | "--tokenCacheFile" | "--hs2-password" => {}
+            "--D"
+                if is_secret(value.split('=').next().unwrap_or_default())
+                    || value.starts_with("kerberos.")
+                    || has_secret() => {}
+            "--password" | PROMPT => return Err(stays_here()),
+            "--connect" | "--source" if has_secret() => return Err(stays_here()),
+            _ => kept.push(word.clone()),
+        }
+    }
+    Ok(kept)
+}
+
+fn stays_here() -> Error {
+    Error::usage(
+        "no password is sent to a cluster; give --password-file or --password-alias, at a place that the executors can read",
+    )
+}
+
 /// They are mysqldump's options.
 pub fn leave_out_of_extras(extras: &[String]) -> Result<Vec<String>> {
-    if extras.iter().any(|word| word.starts_with("-p") || is_secret(word)) {
+    if extras.iter().any(|word| word.starts_with("-p") || (word.starts_with('-') && is_secret(word))) {
         return Err(Error::usage("the words after -- hold a password, which no job keeps; use --password-file"));
     }
     Ok(extras.to_vec())

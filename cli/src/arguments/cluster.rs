@@ -1,0 +1,48 @@
+//! The flags for jobs on several machines, and for the processes that run them.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+
+use clap::Args;
+
+/// A scheduler's host and port.
+#[derive(Clone)]
+pub struct Address(pub String, pub u16);
+
+fn address(text: &str) -> Result<Address, &'static str> {
+    const FORM: &str = "a cluster is written df://host:port";
+    let place = text.strip_prefix("df://").ok_or(FORM)?.trim_end_matches('/');
+    let (host, port) = place.rsplit_once(':').unwrap_or((place, "50050"));
+    Ok(Address(host.into(), port.parse().ok().filter(|_| !host.is_empty()).ok_or(FORM)?))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Distribution {
+    /// Run on the executors of this scheduler, with a task for each of -m
+    #[arg(long, value_name = "df://HOST:PORT", value_parser = address)]
+    pub cluster: Option<Address>,
+}
+
+#[derive(Args)]
+pub struct Scheduler {
+    /// Where to listen. Whoever can reach it can run jobs with the executors' rights.
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:50050")]
+    pub bind: SocketAddr,
+}
+
+#[derive(Args)]
+pub struct Executor {
+    /// The scheduler to work for
+    #[arg(long, value_name = "df://HOST:PORT", default_value = "df://127.0.0.1:50050", value_parser = address)]
+    pub cluster: Address,
+    /// Where to listen. The next port is taken too.
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:50051")]
+    pub bind: SocketAddr,
+    /// The name by which the scheduler and clients reach this machine [default: that of --bind]
+    #[arg(long, value_name = "HOST")]
+    pub external_host: Option<String>,
+    /// How many tasks to run at a time [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub tasks: Option<NonZeroUsize>,
+}

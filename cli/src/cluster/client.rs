@@ -1,0 +1,219 @@
+//! The client's side: sharing a job out, waiting for its tasks, and the commit.
+
+use ladle_connectors::database::{Consistency, Database, Selection, ShareLedger};
+use ladle_connectors::digest;
+use ladle_connectors::nightly::require_rows;
+use ladle_connectors::storage::WORKING_DIRECTORY;
+use ladle_connectors::table::Origin;
+use ladle_connectors::target::Planned;
+use ladle_engine::{Error, Job, Result, conclude};
+use ladle_sql::Query;
+use serde_json::Value;
+
+use super::messages::{Failure, Output, Reply, Rows, Task, VERSION, outline};
+use crate::arguments::{Address, Distribution, Operation, TableWriting};
+use crate::secrets;
+use crate::settings::Settings;
+
+/// They mean something only where the command was typed.
+const OWN_FLAGS: [&str; 5] = ["--cluster", "--report", "--verbose", "--commit-each-task", "--num-mappers"];
+
+pub struct Cluster<'a> {
+    scheduler: &'a Address,
+    settings: &'a Settings,
+    operation: &'a Operation,
+    /// For the executors.
+    pub flags: Vec<String>,
+    parts: usize,
+}
+
+/// The rows of each task.
+pub struct Sharing {
+    rows: Vec<Rows>,
+    /// It keeps the snapshot that the tasks join.
+    _held: Option<Database>,
+}
+
+impl Sharing {
+    /// One task, for this reason.
+    pub fn whole(reason: &str) -> Self {
+        log::info!("The job is one task, since {reason}.");
+        Self { rows: vec![Rows::All], _held: None }
+    }
+}
+
+impl<'a> Cluster<'a> {
+    /// `None` if the job is to run here.
+    pub fn of(
+        distribution: &'a Distribution,
+        operation: &'a Operation,
+        parts: usize,
+        settings: &'a Settings,
+    ) -> Result<Option<Self>> {
+        let Some(scheduler) = &distribution.cluster else { return Ok(None) };
+        let mut flags = secrets::for_executors(&settings.words)?;
+        flags.retain(|word| !OWN_FLAGS.contains(&word.split('=').next().unwrap_or_default()));
+        // Paths mean there what they mean here.
+        flags.push(format!("--D={WORKING_DIRECTORY}={}", settings.locate(".")?));
+        flags.push(format!("--fs={}", settings.properties.get("fs.defaultFS").unwrap_or("file:///".into())));
+        Ok(Some(Self { scheduler, settings, operation, flags, parts }))
+    }
+
+    pub fn share(&self, origin: Origin<'_>, consistency: Consistency, job: &Job) -> Result<Sharing> {
+        match origin {
+            _ if self.parts == 1 => Ok(Sharing::whole("one was asked for")),
+            _ if self.operation.max_rows_per_second.is_some() => {
+                Ok(Sharing::whole("--max-rows-per-second counts in one place"))
+            }
+            Origin::Database(database, selection) => self.share_rows(&database, selection, consistency, job),
+            Origin::Files(dataset) => {
+                let count = dataset.useful_parts(self.parts)?.min(dataset.file_count()).max(1);
+                Ok(Sharing { rows: vec![Rows::Files(digest(&dataset.identity())); count], _held: None })
+            }
+            Origin::Other => Ok(Sharing::whole("its source cannot be shared out")),
+        }
+    }
+
+    pub fn share_query(&self, query: &Query, consistency: Consistency, job: &Job) -> Result<Sharing> {
+        match query.row_wise_table() {
+            Some(table) => self.share(table.origin(), consistency, job),
+            None => Ok(Sharing::whole("its SQL joins, groups, orders, limits or reads the clock")),
+        }
+    }
+
+    fn share_rows(
+        &self,
+        database: &Database,
+        selection: &Selection,
+        consistency: Consistency,
+        job: &Job,
+    ) -> Result<Sharing> {
+        let (held, snapshot) = database.export_snapshot(job)?.unzip();
+        let conditions = held.as_ref().unwrap_or(database).ranges(selection, self.parts, self.parts, job)?;
+        if conditions.len() == 1 {
+            return Ok(Sharing::whole("its rows are one chunk"));
+        } else if snapshot.is_none() && consistency == Consistency::Snapshot {
+            return Err(Error::usage(
+                "this database cannot share one snapshot among executors; add --consistency none to read each task's \
+                 rows as of its own moment, or -m 1",
+            ));
+        }
+        Ok(Sharing {
+            rows: conditions
+                .into_iter()
+                .map(|condition| Rows::Range { condition, snapshot: snapshot.clone() })
+                .collect(),
+            _held: held,
+        })
+    }
+
+    /// For a job whose own commit is safe to repeat. Returns its increment's mark.
+    pub fn run_whole(&self, reason: &str, job: &Job) -> Result<Option<Value>> {
+        Ok(self.run(&Sharing::whole(reason), Output::Own, job)?.pop().and_then(|reply| reply.mark))
+    }
+
+    pub fn write_files(&self, sharing: Sharing, target: &dyn Planned, job: &Job) -> Result<()> {
+        let Some(shares) = target.in_shares(job)? else {
+            log::info!("That run was this same job, so nothing is added again.");
+            return Ok(());
+        };
+        let replies =
+            self.run(&sharing, Output::Share { folder: shares.folder().to_string(), outline: outline(target) }, job)?;
+        require_rows(job.rows(), self.operation.min_rows)?;
+        conclude(shares.gather(&replies.into_iter().map(|reply| reply.attempt).collect::<Vec<_>>())?, job)
+    }
+
+    /// `share` is asked only if the load can be shared out.
+    pub fn load_table(
+        &self,
+        share: impl FnOnce() -> Result<Sharing>,
+        database: &Database,
+        writing: &TableWriting,
+        job: &Job,
+    ) -> Result<()> {
+        if writing.commit_every.is_some() {
+            return Err(Error::usage(
+                "a task that is run again would repeat the rows of --commit-every; use --commit-each-task",
+            ));
+        }
+        let needs_all_rows = [
+            writing.max_errors.is_some(),
+            writing.staging_table.is_some(),
+            writing.update_key.is_some(),
+            self.operation.validate,
+            self.operation.min_rows > 0,
+        ];
+        let sharing = match needs_all_rows.contains(&true) {
+            true => Sharing::whole("updates, staging and checks need all rows in one place"),
+            false => share()?,
+        };
+        if sharing.rows.len() > 1 && !writing.commit_each_task {
+            return Err(Error::usage(
+                "executors cannot commit to a table all or nothing; add --commit-each-task to let each task commit its own rows, or -m 1",
+            ));
+        }
+        let ledger = ShareLedger::create(database, job)?;
+        let outcome = self.run(&sharing, Output::Table { run: ledger.run }, job).map(drop);
+        let committed = ledger.committed_rows(None).ok().flatten().unwrap_or(0);
+        ledger.remove();
+        outcome.map_err(|error| match committed {
+            0 if sharing.rows.len() == 1 => error,
+            rows => error.context(format!("the rows of the tasks that committed, {rows} or more, stay in the table")),
+        })
+    }
+
+    /// The replies, in the tasks' order. Their counts are added to the job's.
+    fn run(&self, sharing: &Sharing, output: Output, job: &Job) -> Result<Vec<Reply>> {
+        let (Settings { tool, extras, saved, is_run_as_sqoop, .. }, count) = (self.settings, sharing.rows.len());
+        let head = [if *is_run_as_sqoop { "sqoop" } else { "ladle" }.into(), tool.clone()];
+        let tail = [format!("--num-mappers={}", if count == 1 { self.parts } else { 1 }), "--".into()];
+        let words = [&head[..], &self.flags, &tail, &secrets::leave_out_of_extras(extras)?].concat();
+        let task = |(index, rows): (usize, &Rows)| {
+            let task = Task {
+                version: VERSION.into(),
+                words: words.clone(),
+                saved: saved.clone(),
+                index,
+                count,
+                rows: rows.clone(),
+                output: output.clone(),
+            };
+            serde_json::to_string(&task).map_err(Error::internal)
+        };
+        let tasks = sharing.rows.iter().enumerate().map(task).collect::<Result<Vec<_>>>()?;
+        let texts = submit(self.scheduler, &tasks, job)?.map_err(|text| match serde_json::from_str(&text) {
+            Ok(Failure { is_usage: true, message }) => Error::usage(message),
+            Ok(Failure { message, .. }) => Error::data(message),
+            Err(_) => Error::internal(text),
+        })?;
+        let mut replies = texts
+            .iter()
+            .map(|text| serde_json::from_str::<Reply>(text).map_err(Error::internal))
+            .collect::<Result<Vec<_>>>()?;
+        replies.sort_by_key(|reply| reply.index);
+        if !replies.iter().map(|reply| reply.index).eq(0..count) {
+            return Err(Error::storage("the cluster did not give one reply for each task"));
+        }
+        for reply in &replies {
+            job.add_rows(reply.rows as usize);
+            job.add_bytes(reply.bytes as usize);
+            let tallies =
+                reply.tallies.iter().filter_map(|(what, column, count)| Some((what.parse().ok()?, column, count)));
+            tallies.for_each(|(what, column, count)| job.tally(what, column, *count));
+            if reply.rejects > 0 {
+                log::warn!("{} bad record(s) were set aside in --reject-dir, with their reasons.", reply.rejects);
+            }
+        }
+        Ok(replies)
+    }
+}
+
+#[cfg(feature = "cluster")]
+fn submit(Address(host, port): &Address, tasks: &[String], job: &Job) -> Result<Result<Vec<String>, String>> {
+    ladle_cluster::run_tasks(&format!("{host}:{port}"), tasks, job)
+}
+
+#[cfg(not(feature = "cluster"))]
+fn submit(_: &Address, _: &[String], _: &Job) -> Result<Result<Vec<String>, String>> {
+    Err(super::not_built())
+}

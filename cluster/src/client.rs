@@ -1,0 +1,88 @@
+//! Submitting a job, and waiting for its replies. Ballista's own client cannot cancel one.
+
+use std::time::Duration;
+
+use ballista_core::client::BallistaClient;
+use ballista_core::config::{BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK};
+use ballista_core::serde::protobuf::execute_query_params::Query;
+use ballista_core::serde::protobuf::job_status::Status;
+use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
+use ballista_core::serde::protobuf::{
+    CancelJobParams, ExecuteQueryParams, GetJobStatusParams, KeyValuePair, PartitionLocation, execute_query_result,
+};
+use ballista_core::utils::{GrpcClientConfig, create_grpc_client_connection};
+use datafusion_proto::physical_plan::AsExecutionPlan;
+use datafusion_proto::protobuf::PhysicalPlanNode;
+use futures::TryStreamExt;
+use ladle_engine::{Error, ErrorKind, Job, Result, ResultExt};
+
+use crate::plan::{Codec, own_error, plan_of, text_of};
+
+const POLL: Duration = Duration::from_millis(20);
+const MOST_REPLY_BYTES: usize = 256 << 20;
+
+/// Has the cluster at `host:port` perform the tasks, some maybe more than once. Returns one reply for each, in any
+/// order, or else the error of a task that failed.
+pub fn run_tasks(scheduler: &str, tasks: &[String], job: &Job) -> Result<Result<Vec<String>, String>> {
+    let runtime = crate::new_runtime()?;
+    let outcome = runtime.block_on(submit(scheduler, tasks, job));
+    outcome.map_err(|error| error.context(format!("the cluster at df://{scheduler}")))
+}
+
+fn request(tasks: &[String]) -> Result<tonic::Request<ExecuteQueryParams>> {
+    let mut plan = Vec::new();
+    let encoded = plan_of(tasks).and_then(|plan| PhysicalPlanNode::try_from_physical_plan(plan, &Codec::default()));
+    encoded.and_then(|encoded| encoded.try_encode(&mut plan)).map_err(Error::internal)?;
+    let settings = [(BALLISTA_ADAPTIVE_PLANNER_ENABLED, "false"), (BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, "1")];
+    let settings = settings.map(|(key, value)| KeyValuePair { key: key.into(), value: Some(value.into()) }).into();
+    let query = Some(Query::PhysicalPlan(plan));
+    let mut request =
+        tonic::Request::new(ExecuteQueryParams { query, settings, session_id: "ladle".into(), ..Default::default() });
+    ballista_core::version::insert_version_header(request.metadata_mut());
+    Ok(request)
+}
+
+async fn submit(address: &str, tasks: &[String], job: &Job) -> Result<Result<Vec<String>, String>> {
+    let lost = |status: tonic::Status| {
+        Error::new(ErrorKind::Connection, format!("its scheduler failed: {}", status.message()))
+    };
+    let channel = create_grpc_client_connection(format!("http://{address}"), &GrpcClientConfig::default()).await;
+    let mut scheduler =
+        SchedulerGrpcClient::new(channel.or_fail(ErrorKind::Connection, "no `ladle scheduler` answers")?);
+    let job_id = match scheduler.execute_query(request(tasks)?).await.map_err(lost)?.into_inner().result {
+        Some(execute_query_result::Result::Success(accepted)) => accepted.job_id,
+        _ => return Err(Error::usage("its scheduler does not take ladle's jobs; start it as `ladle scheduler`")),
+    };
+    log::info!(target: "mapreduce.Job", "Running job: {job_id}");
+    while job.check().is_ok() {
+        let answer = scheduler.get_job_status(GetJobStatusParams { job_id: job_id.clone() }).await.map_err(lost)?;
+        match answer.into_inner().status.and_then(|status| status.status) {
+            Some(Status::Successful(done)) => {
+                return futures::future::try_join_all(done.partition_location.into_iter().map(reply)).await.map(Ok);
+            }
+            Some(Status::Failed(failed)) => {
+                return own_error(&failed.error).map(Err).ok_or(Error::new(ErrorKind::Connection, failed.error));
+            }
+            _ => tokio::time::sleep(POLL).await,
+        }
+    }
+    scheduler.cancel_job(CancelJobParams { job_id }).await.map_err(lost)?;
+    job.check().map(|()| Ok(Vec::new()))
+}
+
+/// A reply stays on its executor until it is fetched.
+async fn reply(place: PartitionLocation) -> Result<String> {
+    let layout = place.layout();
+    let (executor, partition) =
+        place.executor_meta.zip(place.partition_id).ok_or_else(|| Error::internal("a reply has no place"))?;
+    let fetch = async {
+        let mut client =
+            BallistaClient::try_new(&executor.host, executor.port as u16, MOST_REPLY_BYTES, false, None, 1, 500, 0, 0)
+                .await?;
+        let batches = client.fetch_partition(&executor.id, &partition.into(), place.file_id, layout, true).await?;
+        ballista_core::error::Result::Ok(batches.map_ok(|batch| text_of(&batch)).try_collect().await?)
+    };
+    fetch
+        .await
+        .or_fail(ErrorKind::Connection, format!("cannot reach the executor at {}:{}", executor.host, executor.port))
+}

@@ -1,0 +1,151 @@
+//! The one step that ladle adds to Ballista's plans: it takes a task from its input, performs it, and gives the reply.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ballista_core::serde::BallistaPhysicalExtensionCodec;
+use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+use futures::TryStreamExt;
+use ladle_engine::{Job, catch_panic};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::Perform;
+
+/// It is the step's whole encoding, and stands on both sides of a task's own error, around which Ballista wraps its.
+const NAME: &str = "LadleTask";
+
+fn batch_of(text: &str) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_from_iter([("text", Arc::new(StringArray::from(vec![text])) as _)])?)
+}
+
+pub fn text_of(batch: &RecordBatch) -> String {
+    batch.columns().iter().filter_map(AsArray::as_string_opt::<i32>).flatten().flatten().collect()
+}
+
+pub fn plan_of(tasks: &[String]) -> Result<Arc<dyn ExecutionPlan>> {
+    let partitions = tasks.iter().map(|task| Ok(vec![batch_of(task)?])).collect::<Result<Vec<_>>>()?;
+    let input = MemorySourceConfig::try_new_exec(&partitions, batch_of("")?.schema(), None)?;
+    Ok(Arc::new(TaskExec { input, perform: None }))
+}
+
+fn failure(message: &str) -> DataFusionError {
+    exec_datafusion_err!("{NAME}<{}>", utf8_percent_encode(message, NON_ALPHANUMERIC))
+}
+
+/// A task's own error, from Ballista's account of a failed job.
+pub fn own_error(account: &str) -> Option<String> {
+    let (encoded, _) = account.split_once(&format!("{NAME}<"))?.1.split_once('>')?;
+    Some(percent_decode_str(encoded).decode_utf8_lossy().into_owned())
+}
+
+#[derive(Debug)]
+struct TaskExec {
+    input: Arc<dyn ExecutionPlan>,
+    /// Only an executor has it.
+    perform: Option<Perform>,
+}
+
+/// Ballista gives a task up by dropping its stream.
+struct CancelOnDrop(Option<Job>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        // Cancelling waits for servers, which a thread of the runtime must not.
+        self.0.take().map(|job| std::thread::spawn(move || job.cancel()));
+    }
+}
+
+async fn perform_apart(perform: Perform, task: String) -> Result<String> {
+    let (job, (sender, reply)) = (Job::default(), tokio::sync::oneshot::channel());
+    let mut unfinished = CancelOnDrop(Some(job.clone()));
+    std::thread::spawn(move || sender.send(catch_panic(|| perform(&task, &job)).flatten()));
+    let reply = reply.await.map_err(|cause| failure(&cause.to_string()))?;
+    unfinished.0 = None;
+    reply.map_err(|message| failure(&message))
+}
+
+impl DisplayAs for TaskExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(NAME)
+    }
+}
+
+impl ExecutionPlan for TaskExec {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.input.properties()
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        with_input(&children, self.perform)
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let perform = self.perform.ok_or_else(|| failure("this process is no executor"))?;
+        let tasks = self.input.execute(partition, context)?;
+        let replies =
+            tasks.and_then(move |task| async move { batch_of(&perform_apart(perform, text_of(&task)).await?) });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), replies)))
+    }
+}
+
+fn with_input(inputs: &[Arc<dyn ExecutionPlan>], perform: Option<Perform>) -> Result<Arc<dyn ExecutionPlan>> {
+    Ok(Arc::new(TaskExec { input: inputs.first().ok_or_else(|| failure("the plan has no tasks"))?.clone(), perform }))
+}
+
+#[derive(Debug, Default)]
+pub struct Codec {
+    pub perform: Option<Perform>,
+    pub ballista: BallistaPhysicalExtensionCodec,
+}
+
+impl PhysicalExtensionCodec for Codec {
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        context: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        if bytes == NAME.as_bytes() {
+            with_input(inputs, self.perform)
+        } else {
+            self.ballista.try_decode(bytes, inputs, context, converter)
+        }
+    }
+
+    fn try_encode(
+        &self,
+        step: Arc<dyn ExecutionPlan>,
+        bytes: &mut Vec<u8>,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        if !step.is::<TaskExec>() {
+            return self.ballista.try_encode(step, bytes, converter);
+        }
+        bytes.extend_from_slice(NAME.as_bytes());
+        Ok(())
+    }
+}

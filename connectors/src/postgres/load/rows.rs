@@ -1,0 +1,150 @@
+//! A batch as COPY's text, once the values that the server would change without a word are taken out.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+use arrow_array::{Array, BinaryArray, RecordBatch};
+use arrow_schema::{DataType, Field, Schema};
+use jiff::tz::TimeZone;
+use ladle_engine::{Job, Result, second_decimals};
+use tokio_postgres::Column;
+use tokio_postgres::types::Type;
+
+use crate::postgres::columns::{is_string, most_characters, natural_field};
+use crate::postgres::connection::Connection;
+use crate::values::build::{Faults, used_bytes};
+use crate::values::convert::convert;
+use crate::values::number::WOULD_ROUND;
+use crate::values::parse::Parser;
+use crate::values::spell::{Speller, rewrite};
+use crate::values::{JavaType, Spelling};
+
+#[derive(Clone)]
+pub struct TargetColumn {
+    /// As it is sent, and as the source is asked for it.
+    pub field: Field,
+    pub offered: Field,
+    pub is_generated: bool,
+    pub is_parsed_by_server: bool,
+    /// For such a column: its type without and with a modifier, by which the server would round a value.
+    pub narrowing: Option<[String; 2]>,
+    most_characters: Option<usize>,
+}
+
+impl TargetColumn {
+    pub fn new(
+        connection: &Connection,
+        column: &Column,
+        mapping: Option<JavaType>,
+        is_generated: bool,
+    ) -> Result<Self> {
+        let natural = natural_field(column);
+        let offered = mapping.map_or(natural.clone(), |mapping| mapping.apply(&natural));
+        // The server's own text also has NaN, infinity and the years before 1.
+        let stays_text = natural.data_type().is_temporal()
+            || natural.data_type().is_decimal()
+            || *natural.data_type() == DataType::Utf8;
+        let field = if mapping == Some(JavaType::String) && stays_text { offered.clone() } else { natural };
+        let is_parsed_by_server = *field.data_type() == DataType::Utf8 && !is_string(column);
+        let narrowing = match (column.type_(), column.type_modifier()) {
+            (&Type::MONEY, _) => Some(["numeric".into(), "money::numeric".into()]),
+            (&Type::NAME | &Type::CHAR, _) => Some(["text".into(), format!("\"{}\"::text", column.type_().name())]),
+            (own, modifier @ 0..) if is_parsed_by_server => connection
+                .values(&format!("SELECT format_type({0}, -1), format_type({0}, {modifier})", own.oid()))?
+                .try_into()
+                .ok(),
+            _ => None,
+        };
+        // Some types with a modifier, as an extension's may be, cannot be compared.
+        let narrowing = narrowing.filter(|[plain, narrow]: &[String; 2]| {
+            connection.describe(&format!("SELECT NULL::{plain} = NULL::{narrow}")).is_ok()
+        });
+        Ok(Self {
+            field,
+            offered,
+            is_generated,
+            is_parsed_by_server,
+            narrowing,
+            most_characters: most_characters(column),
+        })
+    }
+
+    fn check(&self, array: &dyn Array, faults: &mut Faults) -> Result<()> {
+        if let Some(most) = self.most_characters {
+            // The server cuts off spaces that do not fit.
+            let long = array
+                .as_string::<i32>()
+                .iter()
+                .enumerate()
+                .filter_map(|(row, text)| Some((row, text.filter(|text| text.len() > most)?)));
+            long.filter(|(_, text)| text.chars().count() > most)
+                .for_each(|(row, text)| faults.add(&self.field, row, text, "is longer than the column"));
+        } else if let Some((times, decimals)) =
+            array.as_primitive_opt::<TimestampMicrosecondType>().zip(second_decimals(&self.field))
+        {
+            let unit = 10i64.pow(6 - decimals.min(6) as u32);
+            for (row, _) in
+                times.iter().enumerate().filter(|(_, micros)| micros.is_some_and(|micros| micros % unit != 0))
+            {
+                let speller = Speller { spelling: Spelling::Java, zone: TimeZone::UTC };
+                faults.add(&self.field, row, speller.spell(&array.slice(row, 1), &self.field)?.value(0), WOULD_ROUND);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The batch in the columns' own types, without the rows that the job sets aside. Its origin stays with it.
+pub fn checked(batch: &RecordBatch, columns: &[TargetColumn], zone: &TimeZone, job: &Job) -> Result<RecordBatch> {
+    let (mut faults, mut arrays) = (Faults::for_fixed_target(), batch.columns().to_vec());
+    let mut fields: Vec<Field> = batch.schema_ref().fields().iter().map(|field| field.as_ref().clone()).collect();
+    for ((column, array), field) in columns.iter().zip(&mut arrays).zip(&mut fields) {
+        *array = convert(array, field, &column.field, &Parser::strict(zone), &mut faults)?;
+        column.check(array, &mut faults)?;
+        *field = column.field.clone();
+    }
+    faults.sift(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?, job)
+}
+
+pub fn copy_text(batch: &RecordBatch, columns: &[TargetColumn]) -> Result<Vec<u8>> {
+    let cells: Vec<BinaryArray> = columns
+        .iter()
+        .zip(batch.columns())
+        .map(|(column, array)| escaped(array, &column.field))
+        .collect::<Result<_>>()?;
+    let mut text = Vec::with_capacity(cells.iter().map(|column| used_bytes(column).len() + 3 * column.len()).sum());
+    for row in 0..batch.num_rows() {
+        for column in &cells {
+            text.extend_from_slice(if column.is_valid(row) { column.value(row) } else { br"\N" });
+            text.push(b'\t');
+        }
+        text.pop();
+        text.push(b'\n');
+    }
+    Ok(text)
+}
+
+fn escaped(array: &dyn Array, field: &Field) -> Result<BinaryArray> {
+    let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r');
+    let spelling = if field.data_type().is_floating() { Spelling::Java } else { Spelling::MySql };
+    let cells = Speller { spelling, zone: TimeZone::UTC }.spell(array, field)?;
+    let write: fn(&[u8], &mut Vec<u8>) = match field.data_type() {
+        DataType::Binary => |cell, out| _ = write!(out, r"\\x{}", crate::hex(cell)),
+        DataType::Timestamp(_, Some(_)) => |cell, out| out.extend(cell.iter().chain(b"+00")),
+        DataType::Utf8 if used_bytes(&cells).iter().fold(false, |has, byte| has | is_special(byte)) => |cell, out| {
+            for byte in cell {
+                match byte {
+                    b'\\' | b'\t' | b'\n' | b'\r' => out.extend(byte.escape_ascii()),
+                    _ => out.push(*byte),
+                }
+            }
+        },
+        _ => return Ok(cells),
+    };
+    rewrite(&cells, |_, cell, out| {
+        write(cell, out);
+        Ok(())
+    })
+}

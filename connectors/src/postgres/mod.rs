@@ -1,0 +1,150 @@
+//! PostgreSQL.
+
+mod catalog;
+mod columns;
+mod connection;
+mod decode;
+mod load;
+mod options;
+mod relation;
+mod snapshot;
+mod source;
+mod sql;
+mod table;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, Weak};
+
+use jiff::tz::TimeZone;
+use ladle_engine::{Job, Result, lock};
+
+use crate::database::{
+    Answers, Comments, Database, DatabaseSource, Dialect, Driver, Load, ReadOptions, Rows, Selection, TableTarget,
+    values_of,
+};
+use crate::table::{Collation, Table};
+use connection::Connection;
+use options::Options;
+use snapshot::Snapshot;
+use source::PostgresSource;
+
+#[derive(Clone)]
+pub struct Postgres {
+    options: Options,
+    /// If there is one, every source reads in it.
+    held: Option<Arc<Snapshot>>,
+    /// That of the tables which SQL is reading, for the next of them to join.
+    of_tables: Arc<Mutex<Weak<Snapshot>>>,
+}
+
+impl Postgres {
+    pub fn parse(rest: &str, parameters: &[(String, String)]) -> Result<Self> {
+        Ok(Self { options: Options::parse(rest, parameters)?, held: None, of_tables: Arc::default() })
+    }
+
+    fn snapshot(&self, read: &ReadOptions, job: &Job) -> Result<Arc<Snapshot>> {
+        let joined = self.held.clone().or(read.snapshot.as_deref().map(Snapshot::named).map(Arc::new));
+        joined.map_or_else(|| Snapshot::export(&self.options, job).map(Arc::new), Ok)
+    }
+
+    fn in_snapshot(&self, snapshot: Arc<Snapshot>) -> Self {
+        Self { held: Some(snapshot), ..self.clone() }
+    }
+
+    fn open(&self, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<PostgresSource> {
+        PostgresSource::open(&self.options, self.snapshot(read, job)?, selection, read, job)
+    }
+}
+
+fn instants_from(micros: i64) -> String {
+    format!("to_timestamp({})", (micros.div_euclid(1_000_000) - 1).max(-62_135_596_800))
+}
+
+impl Driver for Postgres {
+    fn source(&self, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<Box<dyn DatabaseSource>> {
+        Ok(Box::new(self.open(selection, read, job)?))
+    }
+
+    fn table(&self, selection: Selection, read: ReadOptions, job: &Job) -> Result<Arc<dyn Table>> {
+        let mut shared = lock(&self.of_tables);
+        let snapshot = shared.upgrade().map_or_else(|| self.snapshot(&read, job), Ok)?;
+        *shared = Arc::downgrade(&snapshot);
+        Ok(Arc::new(table::PostgresTable::new(self.in_snapshot(snapshot), selection, read, job)?))
+    }
+
+    fn hold_tables(
+        &self,
+        excluded: &[String],
+        read: &ReadOptions,
+        _: usize,
+        job: &Job,
+    ) -> Result<(Database, Vec<String>)> {
+        let snapshot = self.snapshot(read, job)?;
+        let listing = format!("{} AND relkind <> 'v' ORDER BY relpages DESC, relname", catalog::TABLES);
+        let mut tables = snapshot.join(&self.options, job)?.values(&listing)?;
+        tables.retain(|name| !excluded.contains(name));
+        Ok((Database::of(self.in_snapshot(snapshot)), tables))
+    }
+
+    fn hold(&self, _: &Selection, read: &ReadOptions, _: usize, job: &Job) -> Result<Database> {
+        Ok(Database::of(self.in_snapshot(self.snapshot(read, job)?)))
+    }
+
+    fn export_snapshot(&self, job: &Job) -> Result<Option<(Database, String)>> {
+        let snapshot = self.snapshot(&ReadOptions::default(), job)?;
+        Ok(Some((Database::of(self.in_snapshot(snapshot.clone())), snapshot.name.clone())))
+    }
+
+    fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<String>> {
+        let mut whole = selection.clone();
+        if let (Rows::Table { filter, .. }, None) = (&mut whole.rows, &self.held) {
+            (*filter, whole.boundary_query) = (None, None);
+        }
+        let source = self.open(&whole, &ReadOptions::default(), job)?;
+        let split =
+            source.relation.split(&source.connection, [connections.max(2).min(most), most], self.held.is_some())?;
+        Ok(split
+            .inspect_err(|reason| log::info!("The rows are one chunk, since {reason}."))
+            .map_or(vec!["TRUE".into()], |(ranges, _)| ranges))
+    }
+
+    fn position(&self, job: &Job) -> Vec<(&'static str, String)> {
+        let asked = "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END";
+        values_of(self, asked, job).into_iter().flatten().map(|place| ("log_position", place)).collect()
+    }
+
+    fn conventions(&self) -> Result<(TimeZone, Option<Arc<dyn Collation>>)> {
+        Ok((Connection::open(&self.options, &Job::default())?.time_zone()?, None))
+    }
+
+    fn target(&self, load: Load) -> Result<Box<dyn TableTarget>> {
+        Ok(Box::new(load::PostgresTarget::open(&self.options, load)?))
+    }
+
+    fn eval(&self, sql: &str, job: &Job, answer: Answers<'_>) -> Result<()> {
+        Connection::open(&self.options, job)?.eval(sql, answer)
+    }
+
+    fn comments(&self, table: &str) -> Result<Comments> {
+        let connection = Connection::open(&self.options, &Job::default())?;
+        catalog::Table::find(&connection, table)?.comments(&connection)
+    }
+
+    fn tables(&self, job: &Job) -> Result<Vec<String>> {
+        values_of(self, &format!("{} ORDER BY relname", catalog::TABLES), job)
+    }
+
+    fn databases(&self, job: &Job) -> Result<Vec<String>> {
+        values_of(self, "SELECT datname FROM pg_database WHERE NOT datistemplate ORDER BY datname", job)
+    }
+
+    fn dialect(&self) -> &'static Dialect {
+        &Dialect { quote: sql::quote, random: "random()", instants_from }
+    }
+}
+
+impl fmt::Display for Postgres {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.options.fmt(f)
+    }
+}

@@ -1,0 +1,249 @@
+//! What an import reads, a table or a query, and the conditions that share it out.
+
+use ladle_engine::{Error, Result};
+use serde_json::Value;
+use tokio_postgres::{Column, Statement};
+
+use super::catalog::Table;
+use super::connection::Connection;
+use super::sql::{fill_conditions, literal, parenthesized, quote, quoted_list};
+use crate::database::{Rows, Selection, is_volatile};
+use crate::values::convert::{find_column, require_column};
+
+/// A table within this is read through one connection, and comes out in key order.
+const SMALL_PAGES: u64 = 256;
+const SMALL_ROWS: u64 = 10_000;
+const SAMPLE_ROWS: u64 = 3000;
+/// A plan with any other step gives other rows or another order when run per range, or is computed whole each time.
+const ROW_WISE_STEPS: [&str; 12] = [
+    "Seq Scan",
+    "Index Scan",
+    "Index Only Scan",
+    "Bitmap Heap Scan",
+    "Append",
+    "Result",
+    "Gather",
+    "Nested Loop",
+    "Hash Join",
+    "Merge Join",
+    "Subquery Scan",
+    "Foreign Scan",
+];
+
+pub struct Relation {
+    table: Option<Table>,
+    /// All the columns of the table or query.
+    described: Statement,
+    /// The wanted ones: each one's place among those, and its name in SQL.
+    wanted: Vec<(usize, String)>,
+    from: String,
+    filters: Vec<String>,
+    /// The column to share the rows out by, as SQL names it.
+    split_by: Option<String>,
+    limit: Option<usize>,
+    pages: Option<[u64; 2]>,
+    plan: Value,
+    is_volatile: bool,
+}
+
+impl Relation {
+    pub fn resolve(connection: &Connection, selection: &Selection) -> Result<Self> {
+        let mut filters: Vec<String> = selection.condition.iter().map(|condition| parenthesized(condition)).collect();
+        let (table, mut from, listed, user_sql) = match &selection.rows {
+            Rows::Table { name, columns, filter } => {
+                let table = Table::find(connection, name)?;
+                filters.extend(filter.as_deref().map(parenthesized));
+                let from = table.name.clone();
+                (Some(table), from, columns.as_deref(), filter.as_deref().unwrap_or_default())
+            }
+            Rows::Query(typed) => (None, derived(typed, "1 = 1"), None, typed.as_str()),
+        };
+        let described = connection.describe(&format!("SELECT * FROM {from}")).map_err(|error| {
+            error.context(match table {
+                Some(_) => "cannot read the table",
+                None => "the query is not valid (if the shell expanded $CONDITIONS, put it in single quotes)",
+            })
+        })?;
+        let names = || described.columns().iter().map(Column::name);
+        // A query's names may repeat, and then only the first of each keeps its own.
+        let aliases: Vec<String> = names()
+            .enumerate()
+            .map(|(index, name)| {
+                if names().take(index).any(|earlier| earlier == name) { format!("ladle_{index}") } else { name.into() }
+            })
+            .collect();
+        let position = |typed: &str| {
+            find_column(names(), typed).map_or_else(
+                || require_column(names(), typed.rsplit('.').next().unwrap_or(typed).trim_matches('"')),
+                Ok,
+            )
+        };
+        let places = listed.map_or(Ok((0..aliases.len()).collect()), |listed| {
+            listed.iter().map(|typed| position(typed)).collect::<Result<Vec<_>>>()
+        })?;
+        let split_by = match selection.split_by.as_deref().map(position) {
+            Some(Err(error)) if table.is_some() => return Err(error.context("cannot split")),
+            Some(place) => place.ok().map(|place| quote(&aliases[place])),
+            None => table.iter().flat_map(|table| table.key.first()).next().map(|name| quote(name)),
+        };
+        if let Some(query) = &selection.boundary_query {
+            match &selection.split_by {
+                Some(column) if table.is_none() && user_sql.contains("$CONDITIONS") => {
+                    from = derived(user_sql, &boundary_condition(connection, query, Some(column))?)
+                }
+                _ => filters.push(boundary_condition(connection, query, split_by.as_ref())?),
+            }
+        }
+        if places.is_empty() {
+            return Err(Error::usage("there is no column to import"));
+        } else if table.is_none() {
+            from += &format!("({})", quoted_list(&aliases));
+        }
+        let wanted = places.into_iter().map(|place| (place, quote(&aliases[place]))).collect();
+        let pages = table.as_ref().map_or(Ok(None), |table| table.pages(connection))?;
+        let (limit, is_volatile) = (selection.limit, is_volatile(user_sql));
+        let mut relation =
+            Self { table, described, wanted, from, filters, split_by, limit, pages, plan: Value::Null, is_volatile };
+        let whole = relation.statement("*", None);
+        connection.describe(&whole).map_err(|error| error.context("the row filter is not valid"))?;
+        let plan = connection.values(&format!("EXPLAIN (FORMAT JSON) {whole}"))?.concat();
+        relation.plan =
+            serde_json::from_str::<Value>(&plan).map(|mut plans| plans[0]["Plan"].take()).unwrap_or_default();
+        relation.table.iter().try_for_each(|table| table.require_unchanged_storage(connection))?;
+        Ok(relation)
+    }
+
+    /// With their names in SQL.
+    pub fn columns(&self) -> impl Iterator<Item = (&Column, &str)> + Clone {
+        self.wanted.iter().map(|(place, name)| (&self.described.columns()[*place], name.as_str()))
+    }
+
+    pub fn key(&self) -> Vec<String> {
+        self.table.as_ref().map(|table| table.key.clone()).unwrap_or_default()
+    }
+
+    pub fn estimated_rows(&self) -> Option<u64> {
+        self.plan["Plan Rows"].as_f64().map(|rows| rows as u64)
+    }
+
+    fn is_small(&self) -> bool {
+        self.pages.map_or(self.estimated_rows() <= Some(SMALL_ROWS), |[_, all]| all <= SMALL_PAGES)
+    }
+
+    pub fn statement(&self, select_list: &str, range: Option<&str>) -> String {
+        let conditions: Vec<&str> = self.filters.iter().map(String::as_str).chain(range).collect();
+        let keyword = if conditions.is_empty() { "" } else { " WHERE " };
+        format!("SELECT {select_list} FROM {}{keyword}{}", self.from, conditions.join(" AND "))
+    }
+
+    /// The statement for all rows at once.
+    pub fn whole(&self, select_list: &str) -> String {
+        let (mut statement, key) = (self.statement(select_list, None), self.key());
+        if self.is_small() && !key.is_empty() {
+            // A bare name would mean the column of the result, which may be cast to text.
+            statement += &format!(
+                " ORDER BY {}",
+                key.iter().map(|name| format!("{}.{}", self.from, quote(name))).collect::<Vec<_>>().join(", ")
+            );
+        }
+        statement + &self.limit.map(|rows| format!(" LIMIT {rows}")).unwrap_or_default()
+    }
+
+    /// Conditions for so many connections and what they cut by, or else why one should read it all. A table's pages
+    /// need no key, and have no skew. But rows move between them, so those ranges hold in one snapshot only.
+    pub fn split(
+        &self,
+        connection: &Connection,
+        [connections, most]: [usize; 2],
+        in_one_snapshot: bool,
+    ) -> Result<Result<(Vec<String>, String), &'static str>> {
+        if connections.min(most) == 1 {
+            return Ok(Err("one was asked for"));
+        } else if self.is_small() || self.limit.is_some() {
+            return Ok(Err("there are few rows"));
+        } else if self.is_volatile || !is_row_wise(&self.plan) {
+            return Ok(Err("the SQL orders, limits, groups, draws or reads the clock, so it must run once"));
+        }
+        let is_narrowed = self.plan.to_string().contains("Index Name");
+        let scans_pages = || {
+            Ok::<_, Error>(
+                connection.values("SELECT 1 WHERE current_setting('server_version_num')::int >= 140000")?.len() == 1,
+            )
+        };
+        match (self.pages, &self.split_by) {
+            (Some([pages, _]), _) if in_one_snapshot && !is_narrowed && scans_pages()? => {
+                let count = (most as u64).min(pages / 32).max(connections as u64);
+                let bounds = (1..count).map(|share| format!("'({},0)'", pages * share / count));
+                Ok(Ok((ranges("ctid", bounds.collect()), "ranges of pages".into())))
+            }
+            _ if is_narrowed && self.estimated_rows() <= Some(SMALL_ROWS) => Ok(Err("there are few rows")),
+            (_, Some(column)) => {
+                // Without an index, each range costs a whole scan.
+                let count = if self.key().first().is_some_and(|first| quote(first) == *column) {
+                    most
+                } else {
+                    connections.min(most)
+                };
+                Ok(Ok((
+                    ranges(column, self.quantiles(connection, column, count)?),
+                    format!("sampled ranges of {column}"),
+                )))
+            }
+            _ => Ok(Err("there is no key or split column to share the rows by")),
+        }
+    }
+
+    fn quantiles(&self, connection: &Connection, column: &str, count: usize) -> Result<Vec<String>> {
+        let sample = match self.pages.filter(|_| self.filters.is_empty()) {
+            Some([_, all]) => format!(
+                "SELECT {column} FROM {} TABLESAMPLE SYSTEM ({})",
+                self.from,
+                (SAMPLE_ROWS as f64 * 100.0 / all as f64).min(100.0)
+            ),
+            None => format!("{} ORDER BY random() LIMIT {SAMPLE_ROWS}", self.statement(column, None)),
+        };
+        let shares: Vec<String> = (1..count).map(|share| (share as f64 / count as f64).to_string()).collect();
+        let mut bounds = connection.values(&format!(
+            "SELECT unnest(percentile_disc('{{{}}}'::float8[]) WITHIN GROUP (ORDER BY {column})) FROM ({sample}) AS sample",
+            shares.join(",")
+        ))?;
+        bounds.dedup();
+        Ok(bounds.iter().map(|bound| literal(bound)).collect())
+    }
+}
+
+fn derived(query: &str, condition: &str) -> String {
+    let query = query.trim_end_matches(|own: char| own == ';' || own.is_whitespace());
+    format!("{} AS ladle_rows", parenthesized(&fill_conditions(query, condition)))
+}
+
+/// Below a join, any step may prepare one side. A limit there could still pick other rows each time.
+fn is_row_wise(plan: &Value) -> bool {
+    let step = plan["Node Type"].as_str().unwrap_or_default();
+    let is_join = plan.get("Join Type").is_some() || step == "Bitmap Heap Scan";
+    let mut inputs = plan["Plans"].as_array().into_iter().flatten();
+    ROW_WISE_STEPS.contains(&step) && !plan.to_string().contains("\"Limit\"") && (is_join || inputs.all(is_row_wise))
+}
+
+/// They are adjacent and open at both ends, so every row is in exactly one, whatever the bounds are.
+fn ranges(column: &str, bounds: Vec<String>) -> Vec<String> {
+    let (Some(first), Some(last)) = (bounds.first(), bounds.last()) else { return vec!["TRUE".into()] };
+    let nulls = if column == "ctid" { String::new() } else { format!(" OR {column} IS NULL") };
+    let middle = bounds.windows(2).map(|ends| format!("{column} >= {} AND {column} < {}", ends[0], ends[1]));
+    [format!("({column} < {first}{nulls})")].into_iter().chain(middle).chain([format!("{column} >= {last}")]).collect()
+}
+
+/// Sqoop imports only the rows within a boundary query's two values. Rows whose column is NULL are kept.
+fn boundary_condition(connection: &Connection, query: &str, column: Option<&String>) -> Result<String> {
+    let column =
+        column.ok_or_else(|| Error::usage("a boundary query needs a split column, or a table with a primary key"))?;
+    log::info!(target: "db.DataDrivenDBInputFormat", "BoundingValsQuery: {query}");
+    let rows = connection
+        .query(&fill_conditions(query, "1 = 1"))
+        .map_err(|error| error.context("the boundary query failed"))?;
+    let Some([least, greatest, ..]) = rows.first().map(Vec::as_slice) else {
+        return Err(Error::usage("the boundary query must give a row of two values"));
+    };
+    let [least, greatest] = [least, greatest].map(|value| value.as_deref().map_or("NULL".into(), literal));
+    Ok(format!("({column} BETWEEN {least} AND {greatest} OR {column} IS NULL)"))
+}
