@@ -6,7 +6,7 @@ import sys
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-from . import exports, hbase, hive, imports, nightly, queries, report, tpch
+from . import exports, hbase, hive, imports, nightly, postgres, queries, remote, report, tpch
 from .contest import SLOW_SECONDS, Contender, compete
 from .datasets import CUSTOMER, DATASETS, LIVE, ORDERS, Dataset, ensure_loaded
 from .rig import Failure, prepare_server, sql
@@ -19,6 +19,8 @@ SUITES = {
     "hive": (hive.contenders, ["lineitem", "small"]),
     "hbase": (hbase.contenders, ["orders", "small"]),
     "nightly": (nightly.contenders, ["lineitem_live", "small"]),
+    "postgres": (postgres.contenders, ["lineitem", "wide", "small"]),
+    "remote": (remote.contenders, ["lineitem", "small"]),
 }
 
 

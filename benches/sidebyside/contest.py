@@ -14,6 +14,7 @@ from .rig import (
     DATABASE,
     DATANODE_PID,
     JDBC_URL,
+    SERVER_PID,
     SERVERS,
     STATE,
     Command,
@@ -34,6 +35,7 @@ class Trial:
     verify: Callable[[str], int | None]
     environment: dict[str, str] = field(default_factory=dict)
     store: Path = DATANODE_PID
+    server: Path = SERVER_PID
 
 
 # Given a dataset and an empty directory, sets a trial up and afterwards clears it away, both untimed.
@@ -93,7 +95,7 @@ def _take_turn(contender: Contender, dataset: Dataset, result: Result) -> None:
         tempfile.TemporaryDirectory(dir=STATE / "bench") as scratch,
         contender(dataset, Path(scratch)) as trial,
     ):
-        cost, printed = measure(trial.commands, trial.environment, trial.store, Path(scratch))
+        cost, printed = measure(trial.commands, trial.environment, [trial.server, trial.store], Path(scratch))
         if not result.costs:  # A check can take longer than the run, so later rounds go without.
             result.size = trial.verify(printed)
         result.costs.append(cost)

@@ -80,22 +80,22 @@ def _sqoop(*flags: str) -> Program:
 
 
 def _connectorx(dataset: Dataset, out: Path) -> Command:
-    return ["python", *_peer("connectorx_parquet.py", f"mysql://root@{HOST}:{PORT}/{DATABASE}", dataset, out)]
+    return ["python", *peer("connectorx_parquet.py", f"mysql://root@{HOST}:{PORT}/{DATABASE}", dataset, out)]
 
 
 def spark(dataset: Dataset, out: Path) -> Command:
-    return [*spark_submit(), *_peer("spark_parquet.py", JDBC_URL, dataset, out)]
+    return [*spark_submit(), *peer("spark_parquet.py", JDBC_URL, dataset, out)]
 
 
-def spark_submit() -> Command:
-    driver = next(STATE.glob("packages/sqoop/mysql-connector-j-*.jar"))
+def spark_submit(jar: str = "mysql-connector-j") -> Command:
+    driver = next(STATE.glob(f"packages/sqoop/{jar}-*.jar"))
     return [
         *("env", f"SPARK_LOCAL_IP={HOST}", "spark-submit", f"--master=local[{CONNECTIONS}]"),
         *("--conf", "spark.ui.enabled=false", "--driver-class-path", driver),
     ]
 
 
-def _peer(script: str, url: str, dataset: Dataset, out: Path) -> Command:
+def peer(script: str, url: str, dataset: Dataset, out: Path) -> Command:
     return [PEERS / script, url, dataset.name, dataset.split_key, str(CONNECTIONS), out]
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from .rig import ENVIRONMENT, SERVER_PID, Command, Failure
+from .rig import ENVIRONMENT, Command, Failure
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,18 @@ def median(costs: list[Cost]) -> Cost:
 
 
 def measure(
-    commands: list[Command], environment: dict[str, str], store: Path, scratch: Path
+    commands: list[Command], environment: dict[str, str], servers: list[Path], scratch: Path
 ) -> tuple[Cost, str]:
     """Runs the commands at once in `scratch`. Returns their joint cost and their standard output.
 
-    `store` is the pid file of the server that holds the target.
+    `servers` are the pid files of the database, and of the server that holds the target.
     """
     out, errors, peaks = scratch / "stdout", scratch / "stderr", scratch / "peaks"
     # A child of ours would start with our own peak memory as its peak; GNU time's child does not.
     timed: Command = ["/usr/bin/time", "--format=%M", "--append", "--output", peaks]
     os.sync()  # Writing back an earlier contender's pages must not fall to this one.
     with out.open("w") as stdout, errors.open("w") as stderr, ExitStack() as cleanup:
-        before = _clocks(store)
+        before = _clocks(servers)
         children = []
         for command in commands:
             child = subprocess.Popen(
@@ -53,7 +53,7 @@ def measure(
             cleanup.callback(_end, child)
             children.append(child)
         statuses = [child.wait() for child in children]
-        wall, client, server, stored = (now - then for now, then in zip(_clocks(store), before, strict=True))
+        wall, client, server, stored = (now - then for now, then in zip(_clocks(servers), before, strict=True))
     if any(statuses):
         tail = "\n".join(errors.read_text(errors="replace").splitlines()[-15:])
         raise Failure(f"exit status {max(statuses, key=abs)}\n{tail}")
@@ -67,12 +67,12 @@ def _end(child: subprocess.Popen[bytes]) -> None:
         child.wait()
 
 
-def _clocks(store: Path) -> tuple[float, float, float, float]:
+def _clocks(servers: list[Path]) -> tuple[float, ...]:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter(), children.ru_utime + children.ru_stime, _cpu(SERVER_PID), _cpu(store)
+    return time.perf_counter(), children.ru_utime + children.ru_stime, *map(_cpu, servers)
 
 
 def _cpu(pid_file: Path) -> float:
     after_name = Path("/proc", pid_file.read_text().strip(), "stat").read_text().rpartition(")")[2]
-    user, system = after_name.split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    # Its own, and that of the children that have ended, as PostgreSQL's backends do.
+    return sum(map(int, after_name.split()[11:15])) / os.sysconf("SC_CLK_TCK")

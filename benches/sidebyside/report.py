@@ -53,7 +53,7 @@ def _figures(name: str, result: Result) -> list[str]:
         f"{cost.wall:.3f}",
         f"{cost.client_cpu:.3f}",
         f"{cost.server_cpu:.2f}",
-        f"{cost.store_cpu:.2f}" if name.endswith(("-hdfs", "-hbase")) else "",
+        f"{cost.store_cpu:.2f}" if name.endswith(("-hdfs", "-hbase", "-s3")) else "",
         f"{cost.peak_mb:.0f}",
         f"{result.size / 1e6:.2f}" if result.size else "",
     ]

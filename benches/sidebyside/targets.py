@@ -52,12 +52,12 @@ def _no_larger(ours: str, peer: str) -> Target:
     return Target(f"{ours}: size over {peer}'s", _ratio(lambda result: result.size or 0, ours, peer), 1)
 
 
-def _hdfs(local: str) -> Target:
+def _stored(local: str, store: str, must: float) -> Target:
     def value(results: Results) -> float:
-        cost = median(results[f"{local}-hdfs"].costs)
+        cost = median(results[f"{local}-{store}"].costs)
         return (cost.wall - cost.store_cpu) / _wall(results[local])
 
-    return Target(f"{local}-hdfs: wall less DataNode CPU, over {local}'s", value, 1.15)
+    return Target(f"{local}-{store}: wall less the store's CPU, over {local}'s", value, must)
 
 
 def _memory(ours: str, must: float = 256, aim: float | None = None) -> Target:
@@ -81,7 +81,7 @@ _IMPORT = [
     _faster("ladle-text", "sqoop-text", 5),
     _faster("ladle-parquet", "sqoop-parquet", 7),
     _faster("ladle-text-live", "sqoop-text", 2.5),
-    *map(_hdfs, _FORMATS),
+    *(_stored(ours, "hdfs", 1.15) for ours in _FORMATS),
     *_IMPORT_MEMORY,
 ]
 
@@ -130,4 +130,12 @@ TARGETS: dict[tuple[str, str], list[Target]] = {
         *(_near(f"{ours}-validate", ours, 1.4) for ours in _FORMATS),
     ],
     ("nightly", "small"): [_latency("ladle-all-tables", 3000)],
+    ("postgres", "lineitem"): [
+        *(_faster("ladle-parquet", peer, 1, 2) for peer in ("connectorx", "spark")),
+        *_IMPORT_MEMORY,
+    ],
+    ("remote", "lineitem"): [
+        *(_stored(ours, "s3", 1.3) for ours in _FORMATS),
+        _near("ladle-parquet-cluster", "ladle-parquet", 1.3),
+    ],
 }

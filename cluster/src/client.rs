@@ -19,10 +19,11 @@ use ladle_engine::{Error, ErrorKind, Job, Result, ResultExt};
 use crate::plan::{Codec, own_error, plan_of, text_of};
 
 const POLL: Duration = Duration::from_millis(20);
+const EXECUTORS_POLL: Duration = Duration::from_millis(500);
 const MOST_REPLY_BYTES: usize = 256 << 20;
 
-/// Has the cluster at `host:port` perform the tasks, some maybe more than once. Returns one reply for each, in any
-/// order, or else the error of a task that failed.
+/// Has the cluster at `host:port` perform the tasks, some maybe more than once. Returns their replies in any
+/// order, without those that were lost with their executor, or else the error of a task that failed.
 pub fn run_tasks(scheduler: &str, tasks: &[String], job: &Job) -> Result<Result<Vec<String>, String>> {
     let runtime = crate::new_runtime()?;
     let outcome = runtime.block_on(submit(scheduler, tasks, job));
@@ -42,23 +43,46 @@ fn request(tasks: &[String]) -> Result<tonic::Request<ExecuteQueryParams>> {
     Ok(request)
 }
 
-async fn submit(address: &str, tasks: &[String], job: &Job) -> Result<Result<Vec<String>, String>> {
-    let lost = |status: tonic::Status| {
-        Error::new(ErrorKind::Connection, format!("its scheduler failed: {}", status.message()))
-    };
+type Scheduler = SchedulerGrpcClient<tonic::transport::Channel>;
+
+async fn connect(address: &str) -> Result<Scheduler> {
     let channel = create_grpc_client_connection(format!("http://{address}"), &GrpcClientConfig::default()).await;
-    let mut scheduler =
-        SchedulerGrpcClient::new(channel.or_fail(ErrorKind::Connection, "no `ladle scheduler` answers")?);
+    channel.map(SchedulerGrpcClient::new).or_fail(ErrorKind::Connection, "no `ladle scheduler` answers")
+}
+
+fn lost(status: tonic::Status) -> Error {
+    Error::new(ErrorKind::Connection, format!("its scheduler failed: {}", status.message()))
+}
+
+async fn status(scheduler: &mut Scheduler, job_id: &str) -> Result<Option<Status>> {
+    let answer = scheduler.get_job_status(GetJobStatusParams { job_id: job_id.into() }).await.map_err(lost)?;
+    Ok(answer.into_inner().status.and_then(|status| status.status))
+}
+
+/// Returns once the job has failed or was cancelled, or its scheduler is gone, without which its client gives up too.
+pub async fn await_failure(address: &str, job_id: String) {
+    tokio::time::sleep(EXECUTORS_POLL).await;
+    let Ok(mut scheduler) = connect(address).await else { return };
+    while !matches!(status(&mut scheduler, &job_id).await, Ok(Some(Status::Failed(_))) | Err(_)) {
+        tokio::time::sleep(EXECUTORS_POLL).await;
+    }
+}
+
+async fn submit(address: &str, tasks: &[String], job: &Job) -> Result<Result<Vec<String>, String>> {
+    let mut scheduler = connect(address).await?;
     let job_id = match scheduler.execute_query(request(tasks)?).await.map_err(lost)?.into_inner().result {
         Some(execute_query_result::Result::Success(accepted)) => accepted.job_id,
         _ => return Err(Error::usage("its scheduler does not take ladle's jobs; start it as `ladle scheduler`")),
     };
     log::info!(target: "mapreduce.Job", "Running job: {job_id}");
     while job.check().is_ok() {
-        let answer = scheduler.get_job_status(GetJobStatusParams { job_id: job_id.clone() }).await.map_err(lost)?;
-        match answer.into_inner().status.and_then(|status| status.status) {
+        match status(&mut scheduler, &job_id).await? {
             Some(Status::Successful(done)) => {
-                return futures::future::try_join_all(done.partition_location.into_iter().map(reply)).await.map(Ok);
+                let replies = futures::future::join_all(done.partition_location.into_iter().map(reply)).await;
+                return Ok(Ok(replies
+                    .into_iter()
+                    .flat_map(|reply| reply.inspect_err(|error| log::warn!("A reply is lost: {error}")))
+                    .collect()));
             }
             Some(Status::Failed(failed)) => {
                 return own_error(&failed.error).map(Err).ok_or(Error::new(ErrorKind::Connection, failed.error));

@@ -14,10 +14,12 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use futures::TryStreamExt;
+use futures::future::{Either, select};
 use ladle_engine::{Job, catch_panic};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::Perform;
+use crate::client::await_failure;
 
 /// It is the step's whole encoding, and stands on both sides of a task's own error, around which Ballista wraps its.
 const NAME: &str = "LadleTask";
@@ -33,7 +35,7 @@ pub fn text_of(batch: &RecordBatch) -> String {
 pub fn plan_of(tasks: &[String]) -> Result<Arc<dyn ExecutionPlan>> {
     let partitions = tasks.iter().map(|task| Ok(vec![batch_of(task)?])).collect::<Result<Vec<_>>>()?;
     let input = MemorySourceConfig::try_new_exec(&partitions, batch_of("")?.schema(), None)?;
-    Ok(Arc::new(TaskExec { input, perform: None }))
+    Ok(Arc::new(TaskExec { input, worker: None }))
 }
 
 fn failure(message: &str) -> DataFusionError {
@@ -50,26 +52,32 @@ pub fn own_error(account: &str) -> Option<String> {
 struct TaskExec {
     input: Arc<dyn ExecutionPlan>,
     /// Only an executor has it.
-    perform: Option<Perform>,
+    worker: Option<Worker>,
 }
 
-/// Ballista gives a task up by dropping its stream.
-struct CancelOnDrop(Option<Job>);
+/// What an executor needs to perform tasks.
+#[derive(Debug, Clone)]
+pub struct Worker {
+    pub perform: Perform,
+    pub scheduler: String,
+}
 
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        // Cancelling waits for servers, which a thread of the runtime must not.
-        self.0.take().map(|job| std::thread::spawn(move || job.cancel()));
+impl Worker {
+    /// Ballista goes on reading the stream of a task that it has given up, so the scheduler is asked whether it has.
+    async fn perform(self, task: String, job_id: String) -> Result<String> {
+        let (job, (sender, reply)) = (Job::default(), tokio::sync::oneshot::channel());
+        let own = job.clone();
+        std::thread::spawn(move || sender.send(catch_panic(|| (self.perform)(&task, &own)).flatten()));
+        let reply = match select(reply, std::pin::pin!(await_failure(&self.scheduler, job_id))).await {
+            Either::Left((reply, _)) => reply,
+            Either::Right(((), reply)) => {
+                // Cancelling waits for servers, which a thread of the runtime must not.
+                std::thread::spawn(move || job.cancel());
+                reply.await
+            }
+        };
+        reply.map_err(|cause| failure(&cause.to_string()))?.map_err(|message| failure(&message))
     }
-}
-
-async fn perform_apart(perform: Perform, task: String) -> Result<String> {
-    let (job, (sender, reply)) = (Job::default(), tokio::sync::oneshot::channel());
-    let mut unfinished = CancelOnDrop(Some(job.clone()));
-    std::thread::spawn(move || sender.send(catch_panic(|| perform(&task, &job)).flatten()));
-    let reply = reply.await.map_err(|cause| failure(&cause.to_string()))?;
-    unfinished.0 = None;
-    reply.map_err(|message| failure(&message))
 }
 
 impl DisplayAs for TaskExec {
@@ -99,25 +107,29 @@ impl ExecutionPlan for TaskExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        with_input(&children, self.perform)
+        with_input(&children, self.worker.clone())
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let perform = self.perform.ok_or_else(|| failure("this process is no executor"))?;
-        let tasks = self.input.execute(partition, context)?;
-        let replies =
-            tasks.and_then(move |task| async move { batch_of(&perform_apart(perform, text_of(&task)).await?) });
+        let worker = self.worker.clone().ok_or_else(|| failure("this process is no executor"))?;
+        // As in: TID job/stage/task
+        let job_id: String =
+            context.task_id().iter().flat_map(|id| id.trim_start_matches("TID ").split('/').next()).collect();
+        let replies = self.input.execute(partition, context)?.and_then(move |task| {
+            let reply = worker.clone().perform(text_of(&task), job_id.clone());
+            async { batch_of(&reply.await?) }
+        });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), replies)))
     }
 }
 
-fn with_input(inputs: &[Arc<dyn ExecutionPlan>], perform: Option<Perform>) -> Result<Arc<dyn ExecutionPlan>> {
-    Ok(Arc::new(TaskExec { input: inputs.first().ok_or_else(|| failure("the plan has no tasks"))?.clone(), perform }))
+fn with_input(inputs: &[Arc<dyn ExecutionPlan>], worker: Option<Worker>) -> Result<Arc<dyn ExecutionPlan>> {
+    Ok(Arc::new(TaskExec { input: inputs.first().ok_or_else(|| failure("the plan has no tasks"))?.clone(), worker }))
 }
 
 #[derive(Debug, Default)]
 pub struct Codec {
-    pub perform: Option<Perform>,
+    pub worker: Option<Worker>,
     pub ballista: BallistaPhysicalExtensionCodec,
 }
 
@@ -130,7 +142,7 @@ impl PhysicalExtensionCodec for Codec {
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         if bytes == NAME.as_bytes() {
-            with_input(inputs, self.perform)
+            with_input(inputs, self.worker.clone())
         } else {
             self.ballista.try_decode(bytes, inputs, context, converter)
         }

@@ -9,7 +9,7 @@ use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::start_server;
 use ladle_engine::{Error, ErrorKind, Result, ResultExt};
 
-use crate::plan::Codec;
+use crate::plan::{Codec, Worker};
 use crate::{Perform, new_runtime};
 
 const HEARTBEAT_SECONDS: u64 = 2;
@@ -46,6 +46,7 @@ pub struct ExecutorSettings {
 pub fn serve_as_executor(settings: ExecutorSettings, perform: Perform) -> Result<()> {
     let ExecutorSettings { scheduler: (scheduler_host, scheduler_port), address, external_host, tasks } = settings;
     let replies = tempfile::tempdir().or_fail(ErrorKind::Storage, "cannot create a temporary directory")?;
+    let worker = Worker { perform, scheduler: format!("{scheduler_host}:{scheduler_port}") };
     let config = ExecutorProcessConfig {
         bind_host: address.ip().to_string(),
         external_host: external_host.or((!address.ip().is_unspecified()).then(|| address.ip().to_string())),
@@ -57,7 +58,7 @@ pub fn serve_as_executor(settings: ExecutorSettings, perform: Perform) -> Result
         vcores: tasks,
         work_dir: Some(replies.path().to_string_lossy().into()),
         executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
-        override_physical_codec: Some(Arc::new(Codec { perform: Some(perform), ..Codec::default() })),
+        override_physical_codec: Some(Arc::new(Codec { worker: Some(worker), ..Codec::default() })),
         ..ExecutorProcessConfig::default()
     };
     new_runtime()?

@@ -1,5 +1,7 @@
 //! The client's side: sharing a job out, waiting for its tasks, and the commit.
 
+use std::collections::BTreeMap;
+
 use ladle_connectors::database::{Consistency, Database, Selection, ShareLedger};
 use ladle_connectors::digest;
 use ladle_connectors::nightly::require_rows;
@@ -15,6 +17,7 @@ use crate::arguments::{Address, Distribution, Operation, TableWriting};
 use crate::secrets;
 use crate::settings::Settings;
 
+const MOST_SUBMISSIONS: usize = 3;
 /// They mean something only where the command was typed.
 const OWN_FLAGS: [&str; 5] = ["--cluster", "--report", "--verbose", "--commit-each-task", "--num-mappers"];
 
@@ -68,7 +71,7 @@ impl<'a> Cluster<'a> {
             Origin::Database(database, selection) => self.share_rows(&database, selection, consistency, job),
             Origin::Files(dataset) => {
                 let count = dataset.useful_parts(self.parts)?.min(dataset.file_count()).max(1);
-                Ok(Sharing { rows: vec![Rows::Files(digest(&dataset.identity())); count], _held: None })
+                Ok(Sharing { rows: vec![Rows::Files(digest(&dataset.listing())); count], _held: None })
             }
             Origin::Other => Ok(Sharing::whole("its source cannot be shared out")),
         }
@@ -181,19 +184,7 @@ impl<'a> Cluster<'a> {
             serde_json::to_string(&task).map_err(Error::internal)
         };
         let tasks = sharing.rows.iter().enumerate().map(task).collect::<Result<Vec<_>>>()?;
-        let texts = submit(self.scheduler, &tasks, job)?.map_err(|text| match serde_json::from_str(&text) {
-            Ok(Failure { is_usage: true, message }) => Error::usage(message),
-            Ok(Failure { message, .. }) => Error::data(message),
-            Err(_) => Error::internal(text),
-        })?;
-        let mut replies = texts
-            .iter()
-            .map(|text| serde_json::from_str::<Reply>(text).map_err(Error::internal))
-            .collect::<Result<Vec<_>>>()?;
-        replies.sort_by_key(|reply| reply.index);
-        if !replies.iter().map(|reply| reply.index).eq(0..count) {
-            return Err(Error::storage("the cluster did not give one reply for each task"));
-        }
+        let replies = self.gather_replies(&tasks, job)?;
         for reply in &replies {
             job.add_rows(reply.rows as usize);
             job.add_bytes(reply.bytes as usize);
@@ -205,6 +196,32 @@ impl<'a> Cluster<'a> {
             }
         }
         Ok(replies)
+    }
+
+    /// A task whose reply was lost with its executor is submitted again.
+    fn gather_replies(&self, tasks: &[String], job: &Job) -> Result<Vec<Reply>> {
+        let mut replies = BTreeMap::new();
+        for _ in 0..MOST_SUBMISSIONS {
+            let open: Vec<String> = (0..tasks.len())
+                .filter(|index| !replies.contains_key(index))
+                .map(|index| tasks[index].clone())
+                .collect();
+            let texts = submit(self.scheduler, &open, job)?.map_err(|text| match serde_json::from_str(&text) {
+                Ok(Failure { is_usage: true, message }) => Error::usage(message),
+                Ok(Failure { message, .. }) => Error::data(message),
+                Err(_) => Error::internal(text),
+            })?;
+            for text in texts {
+                let reply: Reply = serde_json::from_str(&text).map_err(Error::internal)?;
+                replies.insert(reply.index, reply);
+            }
+            if replies.keys().copied().eq(0..tasks.len()) {
+                return Ok(replies.into_values().collect());
+            }
+        }
+        Err(Error::storage(
+            "the executors' replies cannot be fetched; this machine must reach them at their --external-host",
+        ))
     }
 }
 

@@ -37,7 +37,7 @@ impl Assignment {
     /// Of files that the job names but does not read, all stay.
     pub fn files(&self, dataset: Dataset) -> Dataset {
         match &self.task.rows {
-            Rows::Files(identity) if *identity == digest(&dataset.identity()) => {
+            Rows::Files(identity) if *identity == digest(&dataset.listing()) => {
                 *lock(&self.has_found_files) = true;
                 dataset.share(self.task.index, self.task.count)
             }

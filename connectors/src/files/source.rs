@@ -139,9 +139,13 @@ impl Dataset {
 
     /// Changes whenever the rows, or how they are shared out, might.
     pub fn identity(&self) -> String {
-        let files: Vec<_> =
-            self.files.iter().map(|file| (file.location.to_string(), file.entry.length, file.entry.modified)).collect();
-        format!("ladle {} {:?} {files:?}", env!("CARGO_PKG_VERSION"), self.text)
+        format!("ladle {} {:?} {}", env!("CARGO_PKG_VERSION"), self.text, self.listing())
+    }
+
+    /// Changes whenever the files do.
+    pub fn listing(&self) -> String {
+        let files = self.files.iter().map(|file| (file.location.to_string(), file.entry.length, file.entry.modified));
+        format!("{:?}", files.collect::<Vec<_>>())
     }
 
     /// The markers that a copy of some of the records needs, to be read as these are with the same flags.

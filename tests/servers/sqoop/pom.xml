@@ -42,6 +42,9 @@
       <groupId>com.mysql</groupId><artifactId>mysql-connector-j</artifactId><version>8.4.0</version>
     </dependency>
     <dependency>
+      <groupId>org.postgresql</groupId><artifactId>postgresql</artifactId><version>42.7.4</version>
+    </dependency>
+    <dependency>
       <groupId>org.apache.avro</groupId><artifactId>avro</artifactId><version>1.8.1</version>
     </dependency>
     <dependency>
