@@ -1,7 +1,5 @@
 //! Jobs on a scheduler and two executors, each a process of its own.
 
-use std::net::TcpListener;
-
 use rustix::process::Signal;
 
 use crate::failures::{PADDED, ROWS};
@@ -19,10 +17,7 @@ struct Cluster {
 
 impl Cluster {
     fn start(settings: impl Fn(Ladle) -> Ladle) -> Self {
-        // Below the ports that the kernel hands out to connections.
-        let is_free = |first: &u16| (*first..first + 5).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok());
-        let (port, home) =
-            (std::iter::repeat_with(|| fastrand::u16(1000..2000) * 10).find(is_free).unwrap(), Scratch::new());
+        let (port, home) = (free_ports(5), Scratch::new());
         let (flag, temporary) = (format!("--cluster df://127.0.0.1:{port}"), home.path(""));
         let scheduler = home.ladle(&format!("scheduler --bind 127.0.0.1:{port}")).start();
         let await_port =

@@ -19,6 +19,7 @@ mod import_text;
 mod import_types;
 mod incremental;
 mod jobs;
+mod manual;
 mod merge;
 mod operation;
 mod partitions;

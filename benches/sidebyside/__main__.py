@@ -4,11 +4,12 @@ import argparse
 import os
 import sys
 from fnmatch import fnmatch
+from pathlib import Path
 from typing import NamedTuple
 
-from . import exports, hbase, hive, imports, nightly, postgres, queries, remote, report, tpch
+from . import chart, exports, hbase, hive, imports, nightly, postgres, queries, remote, report, shapes, tpch
 from .contest import SLOW_SECONDS, Contender, compete
-from .datasets import CUSTOMER, DATASETS, LIVE, ORDERS, Dataset, ensure_loaded
+from .datasets import CUSTOMER, DATASETS, LINEITEM, LIVE, ORDERS, SHAPES, Dataset, ensure_loaded
 from .rig import Failure, prepare_server, sql
 
 # Each suite's contenders and default datasets.
@@ -19,6 +20,7 @@ SUITES = {
     "hive": (hive.contenders, ["lineitem", "small"]),
     "hbase": (hbase.contenders, ["orders", "small"]),
     "nightly": (nightly.contenders, ["lineitem_live", "small"]),
+    "shapes": (shapes.contenders, ["orders", *(shape.name for shape in SHAPES)]),
     "postgres": (postgres.contenders, ["lineitem", "wide", "small"]),
     "remote": (remote.contenders, ["lineitem", "small"]),
 }
@@ -48,6 +50,7 @@ def parse() -> tuple[argparse.Namespace, list[Contest]]:
     add("--no-build", action="store_true", help="use the release binaries as they are")
     add("--load-only", action="store_true", help="load the datasets and stop")
     add("--answers", action="store_true", help="only check, untimed, all 22 TPC-H answers against MySQL's")
+    add("--chart", type=Path, metavar="FILE", help="draw the import of lineitem, as SVG")
     add("--list", action="store_true", help="show what would run")
     options = parser.parse_args()
 
@@ -85,7 +88,7 @@ def main() -> int:
         print(report.answers(failures))
         return int(any(failures.values()))
 
-    joined = [ORDERS, CUSTOMER] if any(contest.suite == "sql" for contest in contests) else []
+    joined = [ORDERS, CUSTOMER] if any(contest.suite in ("sql", "shapes") for contest in contests) else []
     for dataset in (*(contest.dataset for contest in contests), *joined):
         ensure_loaded(dataset, ["changed_at"] if dataset is LIVE else [])
     if options.load_only:
@@ -99,6 +102,8 @@ def main() -> int:
         used = hbase.rows_used(dataset) if suite == "hbase" else dataset
         results = compete(used, contenders, options.runs, options.thorough)
         print(report.section(suite, used, results), flush=True)
+        if options.chart and (suite, dataset) == ("import", LINEITEM):
+            options.chart.write_text(chart.draw(results, dataset.row_count()))
         failed |= any(result.failure for result in results.values())
     return int(failed)
 

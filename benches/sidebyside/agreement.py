@@ -107,4 +107,4 @@ def _canonical(column: Column, stored_type: str | None) -> str:
 
 
 def plain_type(column: Column) -> str:
-    return "VARCHAR" if "CHAR" in column.type or column.type == "JSON" else column.type
+    return "VARCHAR" if "CHAR" in column.type or column.type in ("JSON", "LONGBLOB") else column.type

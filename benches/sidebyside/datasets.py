@@ -63,6 +63,12 @@ class Dataset:
         query = f"SELECT quantile_disc({self.split_key}, {fraction}) FROM {self.reference}"
         return int(duckdb.sql(query).fetchall()[0][0])
 
+    def halves(self) -> list[str]:
+        """Two conditions that share out the rows evenly."""
+        query = f"SELECT quantile_disc({self.split_key}, 0.5) FROM {self.reference}"
+        middle = duckdb.sql(query).fetchall()[0][0]
+        return [f"{self.split_key} {side} {middle!r}" for side in ("<=", ">")]
+
     def create_empty(self, table: str) -> None:
         columns = ", ".join(f"{c.name} {c.type}{'' if c.nullable else ' NOT NULL'}" for c in self.columns)
         sql(f"DROP TABLE IF EXISTS {table}")
@@ -159,7 +165,37 @@ _STAMP = Column("changed_at", "DATETIME", "TIMESTAMP '2024-01-01' + to_seconds(i
 LIVE = Dataset(
     "lineitem_live", (Column("id", "BIGINT", "i"), *_LINEITEM, _STAMP), "id", "l_quantity", ("lineitem", 1)
 )
-DATASETS = {dataset.name: dataset for dataset in (LINEITEM, WIDE, SMALL, ORDERS, LIVE, LINEITEM10)}
+
+
+def _shape(name: str, rows: int, columns: Iterable[Column], key: Column | None = None) -> Dataset:
+    return Dataset(name, (key or Column("id", "BIGINT", "i"), *columns), "id", "", rows)
+
+
+def _mixed(n: int, present: str = "true") -> Column:
+    drawn = f"hash(i, {n})"
+    type_, values = (
+        ("INT", f"({drawn} % 100000)::INT"),
+        ("VARCHAR(20)", f"'v' || {drawn} % 3000"),
+        ("DOUBLE", f"({drawn} % 1000000) / 7"),
+        ("DATETIME", f"TIMESTAMP '2020-01-01' + to_seconds(({drawn} % 100000000)::BIGINT)"),
+    )[n % 4]
+    return Column(f"c{n}", type_, f"CASE WHEN {present} THEN {values} END", nullable=True)
+
+
+_WORDS = "['Київ', 'місто', '東京の', '天気', 'naïve', 'ποτάμι,', '🙂', 'straße']"
+_PROSE = f"array_to_string([{_WORDS}[1 + (hash(i, n) % 8)::INT] || hash(n, i) % 99 FOR n IN range(300)], ' ')"
+_BLOB = "array_to_string([md5(i || ' ' || n) FOR n IN range(32768)], '')"
+# Tables that are unlike `lineitem`, each in one way.
+SHAPES = (
+    _shape("narrow", 12_000_000, [Column(f"n{n}", "INT", f"(hash(i, {n}) % 1000)::INT") for n in range(2)]),
+    _shape("columns300", 150_000, map(_mixed, range(299))),
+    _shape("sparse", 2_000_000, (_mixed(n, f"hash({n}, i) % 20 = 0") for n in range(60))),
+    _shape("prose", 100_000, [Column("body", "TEXT", _PROSE)]),
+    _shape("blobs", 300, [Column("body", "LONGBLOB", _BLOB)]),
+    _shape("uuids", 2_000_000, map(_mixed, range(4)), Column("id", "CHAR(36)", "md5(i::TEXT)::UUID::TEXT")),
+    _shape("outlier", 3_000_000, map(_mixed, range(4)), Column("id", "BIGINT", "if(i = 1, 1::BIGINT << 60, i)")),
+)
+DATASETS = {d.name: d for d in (LINEITEM, WIDE, SMALL, ORDERS, LIVE, *SHAPES, LINEITEM10)}
 
 # All of TPC-H at scale 0.01. Nothing changes these tables, so they have no amount.
 TINY_DATABASE = "tpch_tiny"

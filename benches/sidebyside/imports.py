@@ -36,7 +36,7 @@ Program = Callable[[Dataset, Path], Command]
 
 def contenders(dataset: Dataset) -> dict[str, Contender]:
     ours = {
-        "floor": local(_floor, agreement.printed_count),
+        "floor": local(floor(), agreement.printed_count),
         "ladle-text": local(ladle_import(), agreement.quoted_text),
         "ladle-parquet": local(ladle_import(PARQUET), agreement.parquet),
     }
@@ -56,8 +56,12 @@ def contenders(dataset: Dataset) -> dict[str, Contender]:
     }
 
 
-def _floor(dataset: Dataset, _out: Path) -> Command:
-    return [BINARIES / "floor", JDBC_URL, "root", dataset.name, dataset.split_key, str(CONNECTIONS)]
+def floor(url: str = JDBC_URL, query: str | None = None) -> Program:
+    def command(dataset: Dataset, _out: Path) -> Command:
+        rows = query or f"SELECT * FROM {dataset.name}"
+        return [BINARIES / "floor", url, "root", *(f"{rows} WHERE {half}" for half in dataset.halves())]
+
+    return command
 
 
 def ladle_import(*flags: str, user: str = "root") -> Program:

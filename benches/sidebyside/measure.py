@@ -38,7 +38,7 @@ def measure(
     timed: Command = ["/usr/bin/time", "--format=%M", "--append", "--output", peaks]
     os.sync()  # Writing back an earlier contender's pages must not fall to this one.
     with out.open("w") as stdout, errors.open("w") as stderr, ExitStack() as cleanup:
-        before = _clocks(servers)
+        before = (*_clocks(), *map(_cpu, servers))
         children = []
         for command in commands:
             child = subprocess.Popen(
@@ -53,7 +53,10 @@ def measure(
             cleanup.callback(_end, child)
             children.append(child)
         statuses = [child.wait() for child in children]
-        wall, client, server, stored = (now - then for now, then in zip(_clocks(servers), before, strict=True))
+        ended = _clocks()
+        time.sleep(0.2)  # A server's child counts once it has ended too.
+        after = (*ended, *map(_cpu, servers))
+        wall, client, server, stored = (now - then for now, then in zip(after, before, strict=True))
     if any(statuses):
         tail = "\n".join(errors.read_text(errors="replace").splitlines()[-15:])
         raise Failure(f"exit status {max(statuses, key=abs)}\n{tail}")
@@ -67,9 +70,9 @@ def _end(child: subprocess.Popen[bytes]) -> None:
         child.wait()
 
 
-def _clocks(servers: list[Path]) -> tuple[float, ...]:
+def _clocks() -> tuple[float, float]:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter(), children.ru_utime + children.ru_stime, *map(_cpu, servers)
+    return time.perf_counter(), children.ru_utime + children.ru_stime
 
 
 def _cpu(pid_file: Path) -> float:

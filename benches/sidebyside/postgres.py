@@ -68,7 +68,7 @@ def ladle_import(*flags: str) -> Program:
 
 def _discard(dataset: Dataset, _out: Path) -> Command:
     """Each of two clients reads half of the rows."""
-    halves = (f"{dataset.split_key} {side} {dataset.key_at(0.5)}" for side in ("<=", ">"))
+    halves = dataset.halves()
     copies = (f"COPY (SELECT * FROM {dataset.name} WHERE {half}) TO STDOUT (FORMAT binary)" for half in halves)
     script = '"${@:3}" -c "$1" >/dev/null & "${@:3}" -c "$2" >/dev/null && wait $!'
     return ["bash", "-c", script, "bash", *copies, *PSQL]

@@ -52,10 +52,12 @@ def _no_larger(ours: str, peer: str) -> Target:
     return Target(f"{ours}: size over {peer}'s", _ratio(lambda result: result.size or 0, ours, peer), 1)
 
 
-def _stored(local: str, store: str, must: float) -> Target:
+def _stored(local: str, store: str, must: float, cores: int = 1) -> Target:
+    """`cores` is how many of them the store keeps busy."""
+
     def value(results: Results) -> float:
         cost = median(results[f"{local}-{store}"].costs)
-        return (cost.wall - cost.store_cpu) / _wall(results[local])
+        return (cost.wall - cost.store_cpu / cores) / _wall(results[local])
 
     return Target(f"{local}-{store}: wall less the store's CPU, over {local}'s", value, must)
 
@@ -135,7 +137,7 @@ TARGETS: dict[tuple[str, str], list[Target]] = {
         *_IMPORT_MEMORY,
     ],
     ("remote", "lineitem"): [
-        *(_stored(ours, "s3", 1.3) for ours in _FORMATS),
+        *(_stored(ours, "s3", 1.3, cores=2) for ours in _FORMATS),
         _near("ladle-parquet-cluster", "ladle-parquet", 1.3),
     ],
 }

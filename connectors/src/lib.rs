@@ -4,6 +4,8 @@ mod connectorx;
 pub mod database;
 pub mod files;
 pub mod formats;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 pub mod hbase;
 pub mod hive;
 pub mod mysql;

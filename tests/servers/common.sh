@@ -56,7 +56,7 @@ apt_install() (
 
 install_build_tools() {
     command -v cargo >/dev/null || die "cargo is not on PATH: install Rust with rustup"
-    apt_install gcc libc6-dev make pkg-config libssl-dev
+    apt_install g++ libc6-dev make pkg-config libssl-dev
 }
 
 # conda_install DIR SPEC...

@@ -47,6 +47,13 @@ pub fn unique_name() -> String {
     format!("ladle_{:012x}", fastrand::u64(..1 << 48))
 }
 
+/// The first of so many free ports, below those that the kernel hands out to connections.
+pub fn free_ports(count: u16) -> u16 {
+    let is_free =
+        |first: &u16| (*first..first + count).all(|port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok());
+    std::iter::repeat_with(|| fastrand::u16(1000..2000) * 10).find(is_free).unwrap()
+}
+
 pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !is_done() {

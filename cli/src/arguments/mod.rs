@@ -75,6 +75,18 @@ pub enum Tool {
     /// Run one of a cluster's executors
     #[command(after_help = GENERIC_HELP)]
     Executor(Executor),
+    /// Print a script that completes ladle's tools and flags
+    Completions {
+        /// The shell that it is for
+        #[arg(long)]
+        shell: clap_complete::Shell,
+    },
+    /// Write a man page for each tool
+    Man {
+        /// The directory to write them in
+        #[arg(long)]
+        dir: std::path::PathBuf,
+    },
     /// Print the version
     Version,
 }

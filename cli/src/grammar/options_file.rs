@@ -37,7 +37,7 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
 }
 
 /// Errors give the line's number and not its text, which may be a password.
-fn parse(text: &str) -> Result<Vec<String>> {
+pub fn parse(text: &str) -> Result<Vec<String>> {
     let mut arguments = Vec::new();
     let mut pending = String::new();
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim).enumerate() {

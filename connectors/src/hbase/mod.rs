@@ -1,6 +1,6 @@
 //! HBase 2 tables, as an import's target and as a source. `client` speaks the protocol and knows nothing of Arrow.
 
-mod client;
+pub(crate) mod client;
 mod columns;
 mod decode;
 mod distinct;

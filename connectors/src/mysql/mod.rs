@@ -2,9 +2,9 @@
 
 mod catalog;
 mod collation;
-mod columns;
+pub(crate) mod columns;
 mod connection;
-mod decode;
+pub(crate) mod decode;
 mod driver;
 mod eval;
 mod handshake;

@@ -13,7 +13,7 @@ use crate::values::calendar::{DAY_RANGE, MICROS_PER_DAY};
 use crate::values::number::OUT_OF_RANGE;
 
 /// Its signature, no flags and no extension.
-const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const TRAILER: &[u8] = b"\xff\xff";
 /// Each column takes a pass over the rows, so they must stay in a core's own cache.
 const BATCH_BYTES: usize = 384 << 10;

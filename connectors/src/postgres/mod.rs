@@ -3,7 +3,7 @@
 mod catalog;
 mod columns;
 mod connection;
-mod decode;
+pub(crate) mod decode;
 mod load;
 mod options;
 mod relation;

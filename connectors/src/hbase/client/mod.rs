@@ -3,7 +3,7 @@
 mod admin;
 pub mod cells;
 mod cluster;
-mod messages;
+pub(crate) mod messages;
 mod rpc;
 mod scan;
 mod write;
