@@ -9,6 +9,7 @@ pub mod fuzzing;
 pub mod hbase;
 pub mod hive;
 pub mod mysql;
+mod network;
 pub mod nightly;
 mod postgres;
 pub mod security;
@@ -18,21 +19,7 @@ pub mod table;
 pub mod target;
 pub mod values;
 
-/// A connection to `host:port` that sends at once.
-fn connect(address: &str) -> std::io::Result<std::net::TcpStream> {
-    let attempt = |socket| std::net::TcpStream::connect_timeout(&socket, std::time::Duration::from_secs(5));
-    let mut sockets = std::net::ToSocketAddrs::to_socket_addrs(address)?;
-    let first = attempt(sockets.next().ok_or(std::io::ErrorKind::AddrNotAvailable)?);
-    let stream = sockets.fold(first, |outcome, socket| outcome.or_else(|_| attempt(socket)))?;
-    stream.set_nodelay(true).map(|()| stream)
-}
-
 /// A hash that stays the same across releases, for what is stored to recognize a job by.
 pub fn digest(text: &str) -> String {
-    hex(&openssl::sha::sha256(text.as_bytes()))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
+    hex::encode(openssl::sha::sha256(text.as_bytes()))
 }

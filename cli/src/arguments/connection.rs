@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use ladle_connectors::database::Database;
+use ladle_connectors::database::{Database, split_scheme};
 use ladle_connectors::security::{PROVIDER_PATH, stored_secret};
 use ladle_engine::{Error, ErrorKind, Result, ResultExt};
 
@@ -59,7 +59,7 @@ impl Connection {
 
     /// Sqoop's --direct runs each database's own tools. Only MySQL's spell values in a way that ladle follows.
     pub fn is_postgres(&self) -> bool {
-        self.connect.iter().any(|url| url.trim().trim_start_matches("jdbc:").starts_with("postgres"))
+        self.connect.iter().any(|url| split_scheme(url).0.starts_with("postgres"))
     }
 
     /// The login, and the file's parameters.

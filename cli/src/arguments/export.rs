@@ -79,6 +79,12 @@ pub struct Export {
     pub distribution: super::Distribution,
 }
 
+impl Export {
+    pub fn only_shows(&self) -> bool {
+        self.dry_run || self.engine.explain
+    }
+}
+
 /// How rows go into a table.
 #[derive(Args)]
 #[command(next_help_heading = "Target")]

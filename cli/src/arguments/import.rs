@@ -110,6 +110,10 @@ enum SnapshotChoice {
 }
 
 impl Import {
+    pub fn only_shows(&self) -> bool {
+        self.dry_run || self.engine.explain
+    }
+
     pub fn database(&self, settings: &Settings) -> Result<Database> {
         let mut databases = self.connection.databases(settings)?;
         if databases.len() == 1 && self.shard_column.is_none() {

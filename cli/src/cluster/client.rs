@@ -155,13 +155,8 @@ impl<'a> Cluster<'a> {
                 "executors cannot commit to a table all or nothing; add --commit-each-task to let each task commit its own rows, or -m 1",
             ));
         }
-        let ledger = ShareLedger::create(database, job)?;
-        let outcome = self.run(&sharing, Output::Table { run: ledger.run }, job).map(drop);
-        let committed = ledger.committed_rows(None).ok().flatten().unwrap_or(0);
-        ledger.remove();
-        outcome.map_err(|error| match committed {
-            0 if sharing.rows.len() == 1 => error,
-            rows => error.context(format!("the rows of the tasks that committed, {rows} or more, stay in the table")),
+        ShareLedger::around(database, sharing.rows.len(), job, |run| {
+            self.run(&sharing, Output::Table { run }, job).map(drop)
         })
     }
 

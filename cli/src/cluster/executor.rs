@@ -4,7 +4,7 @@
 use std::sync::{Mutex, OnceLock};
 
 use clap::Parser;
-use ladle_connectors::database::{Database, ReadOptions, Selection, ShareLedger};
+use ladle_connectors::database::{Database, LastStatement, ReadOptions, Selection, ShareLedger};
 use ladle_connectors::digest;
 use ladle_connectors::files::{Dataset, Shares};
 use ladle_connectors::storage::Configuration;
@@ -70,27 +70,15 @@ impl Assignment {
         Ok((target.as_share(folder.join(&attempt))?, true))
     }
 
-    /// Loads the task's rows, unless another attempt has. `load` is told how to make the last statement of its
-    /// transaction, by which only one attempt can commit.
     pub fn load_once(
         &self,
         database: &Database,
         job: &Job,
-        load: impl FnOnce(&(dyn Fn() -> String + Sync)) -> Result<()>,
+        load: impl FnOnce(LastStatement<'_>) -> Result<()>,
     ) -> Result<()> {
         self.require_share()?;
         let Output::Table { run } = self.task.output else { return Err(Error::internal("the task has no ledger")) };
-        let (ledger, share) = (ShareLedger { database, run }, self.task.index);
-        let rows = match ledger.committed_rows(Some(share))? {
-            Some(rows) => rows,
-            None => match load(&|| ledger.entry(share, job.rows())) {
-                Err(error) if error.kind() != ErrorKind::Data => {
-                    ledger.committed_rows(Some(share)).ok().flatten().ok_or(error)?
-                }
-                outcome => return outcome,
-            },
-        };
-        job.restart().map(|()| job.add_rows(rows as usize))
+        ShareLedger { database, run }.load_once(self.task.index, job, load)
     }
 }
 

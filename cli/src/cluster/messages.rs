@@ -9,7 +9,7 @@ use crate::jobs::SavedJob;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
     pub version: String,
     /// The whole command line, from the program's name on.
@@ -21,9 +21,8 @@ pub struct Task {
     pub output: Output,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Rows {
-    #[default]
     All,
     Range {
         condition: String,
@@ -33,10 +32,9 @@ pub enum Rows {
     Files(String),
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Output {
     /// The task commits by itself, which is safe to repeat.
-    #[default]
     Own,
     /// It writes in this folder, for a target that has this [`outline`].
     Share { folder: String, outline: String },
@@ -44,7 +42,7 @@ pub enum Output {
     Table { run: u64 },
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Reply {
     pub index: usize,
     pub rows: u64,

@@ -3,11 +3,11 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use ladle_connectors::nightly::last_value_of;
+use ladle_connectors::nightly::{last_value_of, with_retries};
 use ladle_engine::{Error, Result, in_parallel, lock};
 use serde_json::json;
 
-use super::deliver::{SPARE_CONNECTIONS, with_retries};
+use super::deliver::SPARE_CONNECTIONS;
 use super::import::{Importer, LOGGER};
 use crate::arguments::{Import, ImportAllTables};
 use crate::settings::Settings;
@@ -31,7 +31,7 @@ pub fn import_all_tables(arguments: &ImportAllTables, settings: &Settings) -> Re
         let (database, tables) =
             importer.database.hold_tables(&excluded, &importer.read, parts + SPARE_CONNECTIONS, &job)?;
         let (importer, done) = (Importer { database, ..importer }, Mutex::new(Vec::new()));
-        let only_shows = flags.dry_run || flags.engine.explain;
+        let only_shows = flags.only_shows();
         let import = |table: &String| {
             let start = Instant::now();
             let outcome = with_retries(&job, |own| importer.run(Some(table), false, own)).inspect_err(|_| job.cancel());

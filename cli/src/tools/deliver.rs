@@ -1,13 +1,12 @@
 //! Running a source into a target, as `import`, `merge` and `sql` do.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use ladle_connectors::formats::text::replace_hive_delimiters;
 use ladle_connectors::nightly::{Checks, Increment, deliver};
 use ladle_connectors::target::{Planned, Target};
-use ladle_engine::{ErrorKind, Job, Result, Source, Stepped};
+use ladle_engine::{Job, Result, Source, Stepped};
 use ladle_sql::Query;
 use serde_json::Value;
 
@@ -66,31 +65,5 @@ impl Delivery<'_> {
             self.write(query.source()?, target, [query.parts(); 2], job).map(|stored| mark = stored)
         })?;
         Ok(mark)
-    }
-}
-
-/// Does one piece of a job that holds its snapshot, as a job of its own, and again after a fault that may pass.
-/// Returns that job with the outcome.
-pub fn with_retries<T>(job: &Job, mut attempt: impl FnMut(&Job) -> Result<T>) -> Result<(Job, T)> {
-    const INTERRUPTED: [u16; 2] = [1205, 1317];
-    let mut pauses = [1, 4].into_iter();
-    loop {
-        let own = job.child();
-        let error = match attempt(&own) {
-            Ok(outcome) => {
-                job.absorb(&own);
-                return Ok((own, outcome));
-            }
-            Err(error) => error,
-        };
-        job.check()?;
-        let may_pass = match error.kind() {
-            ErrorKind::Database(code) => INTERRUPTED.contains(&code),
-            kind => matches!(kind, ErrorKind::Connection | ErrorKind::Storage) && error.remedies().is_empty(),
-        };
-        // A commit that has begun may have published the rows.
-        let Some(seconds) = pauses.next().filter(|_| may_pass && !own.is_committing()) else { return Err(error) };
-        log::warn!("Trying again in {seconds} s, in the same snapshot: {error}");
-        std::thread::sleep(Duration::from_secs(seconds));
     }
 }

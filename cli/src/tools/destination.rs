@@ -14,6 +14,7 @@ use crate::arguments::{Output, TextOut};
 use crate::settings::Settings;
 
 /// What is to be written, beside the flags that say how.
+#[derive(Default)]
 pub struct Contents<'a> {
     pub table: Option<String>,
     pub database: Option<&'a Database>,

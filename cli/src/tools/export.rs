@@ -42,7 +42,7 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
     arguments.class.warn_of_jar();
     let job = &cancellable_job()?;
     Report::around(arguments.operation.report.as_ref(), "export", job, |report| {
-        let (watch, only_shows) = (terminal::Watch::start(), arguments.dry_run || arguments.engine.explain);
+        let (watch, only_shows) = (terminal::Watch::start(), arguments.only_shows());
         let (origin, target) = run_export(arguments, settings, job)?;
         report.note("source", || json!(origin));
         report.note("target", || json!(target));
@@ -60,8 +60,7 @@ pub fn export(arguments: &Export, settings: &Settings) -> Result<()> {
 
 /// Returns where the rows came from and went to, in words.
 pub fn run_export(arguments: &Export, settings: &Settings, job: &Job) -> Result<(String, String)> {
-    let (database, only_shows) =
-        (&arguments.connection.database(settings)?, arguments.dry_run || arguments.engine.explain);
+    let (database, only_shows) = (&arguments.connection.database(settings)?, arguments.only_shows());
     let (rejects, checks) = (Rejects::allow(&arguments.writing, settings, job)?, arguments.operation.checks(job)?);
     let cluster = Cluster::of(&arguments.distribution, &arguments.operation, arguments.num_mappers, settings)?
         .filter(|_| !only_shows);

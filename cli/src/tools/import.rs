@@ -120,7 +120,7 @@ impl<'a> Importer<'a> {
     pub fn run(&self, table: Option<&String>, shows_progress: bool, job: &Job) -> Result<Option<Imported>> {
         let (Self { arguments, settings, .. }, parts) = (self, self.arguments.num_mappers);
         let (mut selection, destination) = self.ends(table, job)?;
-        let only_shows = arguments.dry_run || arguments.engine.explain;
+        let only_shows = arguments.only_shows();
         if let Some(cluster) =
             Cluster::of(&arguments.distribution, &arguments.operation, parts, settings)?.filter(|_| !only_shows)
         {
@@ -177,7 +177,7 @@ impl<'a> Importer<'a> {
             shows_progress,
             ..self.delivery()
         };
-        let only_shows = arguments.dry_run || arguments.engine.explain;
+        let only_shows = arguments.only_shows();
         let begin = || match table {
             Some(table) => log::info!(target: LOGGER, "Beginning import of {table}"),
             None => log::info!(target: LOGGER, "Beginning query import."),

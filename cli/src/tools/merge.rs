@@ -8,7 +8,6 @@ use ladle_connectors::files::{self, Dataset, Description, FileFormat, FileTarget
 use ladle_connectors::hive::{Creation, HiveTable};
 use ladle_connectors::storage::IfExists;
 use ladle_connectors::table::Table;
-use ladle_connectors::values::Spelling;
 use ladle_connectors::values::convert::require_column;
 use ladle_engine::{Error, Result};
 use serde_json::json;
@@ -27,13 +26,7 @@ pub fn merge(arguments: &Merge, settings: &Settings) -> Result<()> {
     Report::around(arguments.operation.report.as_ref(), "merge", &job, |report| {
         let (text, place, zone) = (arguments.text.input(false), settings.locate(&arguments.new_data)?, TimeZone::UTC);
         let (dataset, new) = (Dataset::list(&place, text.clone())?, Description::of(&place, &text)?);
-        let contents = Contents {
-            table: None,
-            database: None,
-            warehouse: None,
-            spelling: Spelling::Java,
-            identity: dataset.identity(),
-        };
+        let contents = Contents { identity: dataset.identity(), ..Contents::default() };
         let (mut destination, old_columns) = match &arguments.onto {
             Some(onto) => onto_directory(onto, new.as_ref(), arguments, &contents, settings)?,
             None => {

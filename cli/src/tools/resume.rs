@@ -1,11 +1,11 @@
 //! `import --resume`: the rows in chunks, of which a rerun reads only those that are not finished.
 
 use ladle_connectors::database::{DatabaseSource, Selection};
-use ladle_connectors::nightly::{Checks, require_rows};
+use ladle_connectors::nightly::{Checks, require_rows, with_retries};
 use ladle_connectors::target::Planned;
 use ladle_engine::{Error, Job, Result, Tally, conclude, in_parallel};
 
-use super::deliver::{Delivery, SPARE_CONNECTIONS, with_retries};
+use super::deliver::{Delivery, SPARE_CONNECTIONS};
 use super::import::Importer;
 use crate::terminal;
 

@@ -6,7 +6,6 @@ use ladle_connectors::database::{self, Database, ReadOptions, Selection};
 use ladle_connectors::files::Dataset;
 use ladle_connectors::hive::{HiveTable, TableName};
 use ladle_connectors::table::Table;
-use ladle_connectors::values::Spelling;
 use ladle_engine::{Error, Job, Result};
 
 use super::deliver::Delivery;
@@ -63,7 +62,7 @@ pub fn run_sql(arguments: &Sql, settings: &Settings, job: &Job) -> Result<Option
         return Ok(None);
     };
     let identity = format!("{:?} {text} {:?}", database.as_ref().map(Database::to_string), arguments.source);
-    let contents = Contents { table: None, database: None, warehouse: None, spelling: Spelling::Java, identity };
+    let contents = Contents { identity, ..Contents::default() };
     if let Some(destination) = Destination::of(&arguments.output, &arguments.text.output, &contents, settings, job)? {
         let target = destination.target();
         match &cluster {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Database, Destination, Load, LoadInput, Sources, Staging, TableTarget, Update};
+use ladle_connectors::database::{
+    Database, Destination, LastStatement, Load, LoadInput, Sources, Staging, TableTarget, Update,
+};
 use ladle_connectors::files::{Marker, publish_rejects};
 use ladle_connectors::nightly::{Checks, Checksums, Validation, require_rows};
 use ladle_connectors::storage::Location;
@@ -88,7 +90,7 @@ impl Loader<'_> {
         source: Sources<'_>,
         input: &LoadInput,
         markers: &[Marker],
-        last_statement: Option<&(dyn Fn() -> String + Sync)>,
+        last_statement: Option<LastStatement<'_>>,
     ) -> Result<()> {
         let Self { checks, job, .. } = self;
         let validation =

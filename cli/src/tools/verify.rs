@@ -100,13 +100,7 @@ fn source_and_target(flags: &Import, settings: &Settings, job: &Job) -> Result<(
 /// They are compared in the truest types that either has. Text alone is compared as it is spelled.
 fn directories(flags: &Import, other: &str, settings: &Settings) -> Result<([Side; 2], TimeZone)> {
     let places = [settings.locate(flags.output.target_dir.as_deref().unwrap_or_default())?, settings.locate(other)?];
-    let contents = Contents {
-        table: None,
-        database: None,
-        warehouse: None,
-        spelling: reading::spelling(flags),
-        identity: String::new(),
-    };
+    let contents = Contents { spelling: reading::spelling(flags), ..Contents::default() };
     let text = match directory::files(places[0].clone(), &flags.output, &flags.text, &contents, settings)?.format {
         FileFormat::Text(format) => TextInput::of(&format),
         _ => TextInput::default(),

@@ -14,8 +14,8 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 
 use crate::database::{
-    Answer, Answers, Database, DatabaseSource, Dialect, Driver, Load, ReadOptions, Rows, Selection, TableTarget,
-    values_of,
+    Answer, Answers, Database, DatabaseSource, Dialect, Driver, Lexicon, Load, ReadOptions, Rows, Selection,
+    TableTarget, values_of,
 };
 use crate::table::{Collation, Table, WholeTable};
 use crate::values::convert::{convert_batch, mapped_schema, require_column, resolve_mappings};
@@ -172,7 +172,7 @@ impl SqliteSource {
         let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, job)?;
         let (query, key) = match &selection.rows {
             Rows::Query(query) => {
-                (query.trim_end().trim_end_matches(';').replace("$CONDITIONS", "(1 = 1)"), Vec::new())
+                (Lexicon::Standard.fill_conditions(query.trim_end().trim_end_matches(';'), "1 = 1"), Vec::new())
             }
             Rows::Table { name, columns, filter } => {
                 let filter = filter.iter().chain(&selection.condition).map(|sql| format!("(\n{sql}\n)"));

@@ -2,7 +2,7 @@
 
 use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_engine::{Job, Result, Source};
+use ladle_engine::{Error, Job, Remedy, Result, Source};
 
 use crate::values::JavaType;
 
@@ -41,6 +41,22 @@ pub struct Staging {
     pub table: String,
     /// Whether rows that are in it at the start are deleted, or else are an error.
     pub clear: bool,
+}
+
+impl Staging {
+    /// `table` is its name in SQL, and `gives_rows` runs a statement.
+    pub(crate) fn prepare(&self, table: &str, mut gives_rows: impl FnMut(&str) -> Result<bool>) -> Result<()> {
+        if gives_rows(&if self.clear {
+            format!("DELETE FROM {table}")
+        } else {
+            format!("SELECT 1 FROM {table} LIMIT 1")
+        })? {
+            return Err(
+                Error::usage(format!("the staging table {table} is not empty")).with_remedy(Remedy::ClearStagingTable)
+            );
+        }
+        Ok(())
+    }
 }
 
 /// What a load needs to know of its rows beforehand.

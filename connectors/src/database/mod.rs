@@ -1,6 +1,9 @@
 //! A database by its URL, and what can be asked of any of them.
 
+mod address;
+mod lexicon;
 mod load;
+mod scans;
 mod selection;
 mod shards;
 mod share_ledger;
@@ -10,11 +13,17 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_engine::{Error, Job, Result};
+use ladle_engine::{Error, ErrorKind, Job, Result};
 
+pub(crate) use address::Address;
+pub use address::split_scheme;
+pub(crate) use lexicon::Lexicon;
 pub use load::{BeforeCommit, Destination, Load, LoadInput, Sources, Staging, TableTarget, Update};
+pub(crate) use scans::ScanKind;
+pub use scans::{OpenScan, Scan};
+pub(crate) use selection::bounds;
 pub use selection::{Consistency, DatabaseSource, ReadOptions, Rows, Selection, is_volatile};
-pub use share_ledger::ShareLedger;
+pub use share_ledger::{LastStatement, ShareLedger};
 
 use crate::connectorx::sqlite::Sqlite;
 use crate::table::{Collation, Table};
@@ -109,8 +118,8 @@ pub enum Answer<'a> {
 impl Database {
     /// `parameters` are JDBC properties, `user` and `password` among them, which win over the URL's.
     pub fn parse(url: &str, parameters: &[(String, String)]) -> Result<Self> {
-        let (scheme, rest) = url.trim().trim_start_matches("jdbc:").split_once(':').unwrap_or_default();
-        match (scheme.to_ascii_lowercase().as_str(), rest.split_once("//")) {
+        let (scheme, rest) = split_scheme(url);
+        match (scheme.as_str(), rest.split_once("//")) {
             (
                 "mysql" | "mariadb",
                 Some(("" | "loadbalance:" | "replication:" | "sequential:" | "failover:" | "aurora:", address)),
@@ -140,6 +149,13 @@ impl Database {
     pub(crate) fn of(driver: impl Driver + 'static) -> Self {
         Self(Arc::new(driver))
     }
+}
+
+/// Whether the server gave up a statement for a reason that may be gone the next time.
+pub(crate) fn is_passing(error: &Error) -> bool {
+    /// MySQL's wait for a lock that timed out, and its statement that was interrupted.
+    const PASSING: [u16; 2] = [1205, 1317];
+    matches!(error.kind(), ErrorKind::Database(code) if PASSING.contains(&code))
 }
 
 /// All the rows that a statement gives.

@@ -2,7 +2,7 @@
 
 use arrow_schema::Schema;
 use jiff::tz::TimeZone;
-use ladle_engine::{Result, Source};
+use ladle_engine::{Error, Result, Source};
 
 use crate::values::convert::find_column;
 use crate::values::{JavaType, Spelling};
@@ -19,6 +19,13 @@ pub struct Selection {
     pub condition: Option<String>,
     /// A hint that so many rows are enough.
     pub limit: Option<usize>,
+}
+
+impl ReadOptions {
+    pub(crate) fn maps(&self, schema: &Schema, column: usize) -> bool {
+        let names = || schema.fields().iter().map(|field| field.name().as_str());
+        self.mappings.iter().any(|(name, _)| find_column(names(), name) == Some(column))
+    }
 }
 
 impl Selection {
@@ -56,7 +63,7 @@ impl Selection {
     /// Adds a column to those that are listed, unless it is among them. Returns whether it did.
     pub fn include(&mut self, column: &str) -> bool {
         let Rows::Table { columns: Some(columns), .. } = &mut self.rows else { return false };
-        let is_lacking = find_column(columns.iter().map(|name| name.trim_matches('`')), column).is_none();
+        let is_lacking = find_column(columns.iter().map(|name| name.trim_matches(['`', '"'])), column).is_none();
         columns.extend(is_lacking.then(|| column.to_owned()));
         is_lacking
     }
@@ -104,6 +111,20 @@ pub trait DatabaseSource: Source + Send {
 
     /// The columns of the table's key, in its order, whether or not they are selected.
     fn key(&self) -> Vec<String>;
+}
+
+/// The split column, and the two values of a boundary query for it.
+pub(crate) fn bounds<C, T>(
+    query: &str,
+    column: Option<C>,
+    first_row: impl FnOnce() -> Result<Vec<T>>,
+) -> Result<(C, [T; 2])> {
+    let column =
+        column.ok_or_else(|| Error::usage("a boundary query needs a split column, or a table with a primary key"))?;
+    log::info!(target: "db.DataDrivenDBInputFormat", "BoundingValsQuery: {query}");
+    let mut row = first_row().map_err(|error| error.context("the boundary query failed"))?;
+    row.truncate(2);
+    Ok((column, row.try_into().map_err(|_| Error::usage("the boundary query must give a row of two values"))?))
 }
 
 /// Whether the SQL may ask for the time or for a random number, and so may answer otherwise in each of its pieces.

@@ -75,12 +75,7 @@ pub fn real_schema(schema: &Schema, naming: &Naming) -> Result<Value> {
 }
 
 fn write_long(value: usize, out: &mut Vec<u8>) {
-    let mut zigzag = value << 1;
-    while zigzag >= 0x80 {
-        out.push(zigzag as u8 | 0x80);
-        zigzag >>= 7;
-    }
-    out.push(zigzag as u8);
+    super::varint((value as u128) << 1, out);
 }
 
 /// Reads a long that must not be negative, and appends its bytes to `copy`.

@@ -77,6 +77,16 @@ pub(crate) fn read_array<const N: usize>(input: &mut impl io::Read) -> io::Resul
     Ok(bytes)
 }
 
+/// Seven bits in each byte, the lowest first.
+#[inline]
+fn varint(mut value: u128, out: &mut Vec<u8>) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
 fn cut_short() -> io::Error {
     io::Error::new(io::ErrorKind::UnexpectedEof, "it is cut short")
 }

@@ -11,6 +11,7 @@ use thrift::protocol::{
 
 use super::wire::{Struct, Value};
 use crate::formats::{read_array, read_exactly};
+use crate::network;
 use crate::security::{Channel, Handshake, Identity, server_principal};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
@@ -26,7 +27,7 @@ pub struct Connection(BufReader<Channel>);
 impl Connection {
     /// `principal` is the site's pattern for that of a server which wants Kerberos.
     pub fn open(address: &str, identity: &Identity, principal: Option<&str>) -> thrift::Result<Self> {
-        let stream = crate::connect(address)?;
+        let stream = network::connect(address, network::BRIEFLY)?;
         let socket = stream.try_clone()?;
         socket.set_read_timeout(Some(GREETING_TIMEOUT))?;
         let mut connection = Self(BufReader::new(match principal {

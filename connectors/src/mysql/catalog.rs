@@ -6,8 +6,8 @@ use ladle_engine::{Error, ErrorKind, Result};
 
 use super::connection::{Connection, Reply};
 use super::options::Options;
-use super::sql::{quote, text_literal, unquote, words};
-use crate::database::Comments;
+use super::sql::{quote, text_literal, unquote};
+use crate::database::{Comments, Lexicon};
 
 const NO_SUCH_TABLE: [u16; 4] = [1046, 1103, 1142, 1146];
 
@@ -196,7 +196,7 @@ fn statuses(connection: &mut Connection, condition: &str) -> Result<Vec<TableSta
 
 /// Every table or view whose name stands in the SQL. Naming one too many costs only a moment's lock on it.
 pub fn tables_named_in(connection: &mut Connection, sql: &str) -> Result<Vec<TableStatus>> {
-    let mut names: Vec<String> = words(sql).into_iter().map(|word| word.text).collect();
+    let mut names: Vec<String> = Lexicon::MySql.words(sql).into_iter().map(|word| word.text).collect();
     names.extend(names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>());
     // Names are at most 64 characters of the Basic Multilingual Plane, and the server refuses to compare with others.
     names.retain(|name| name.chars().count() <= 64 && name.chars().all(|character| character <= '\u{ffff}'));

@@ -92,9 +92,7 @@ impl ServerCollation {
 
     /// MySQL's collations that heed accents list letters, accents and case apart, with two zero bytes in between.
     fn levels(&self, hex: &str) -> Vec<Vec<u8>> {
-        let bytes: Vec<u8> = (0..hex.len() / 2)
-            .filter_map(|index| u8::from_str_radix(hex.get(index * 2..index * 2 + 2)?, 16).ok())
-            .collect();
+        let bytes = hex::decode(hex).unwrap_or_default();
         if !self.name.contains("0900_as_") {
             return vec![bytes];
         }

@@ -1,9 +1,6 @@
 //! Opening a connection: the socket, TLS, and the login, whose plugins `mysql_common` runs.
 
 use std::collections::HashMap;
-use std::io;
-use std::net::{TcpStream, ToSocketAddrs};
-use std::time::Duration;
 
 use ladle_engine::{Error, ErrorKind, Remedy, Result, ResultExt};
 use mysql_common::auth::plugins::{ChallengeResponsePlugin, Context};
@@ -24,9 +21,13 @@ const KEY_REQUEST: &[u8] = &[2];
 
 /// Logs in to one of the servers. `capabilities` are asked for beside the usual ones.
 pub fn open(host: &str, port: u16, options: &Options, capabilities: Can) -> Result<Wire> {
-    let mut wire = connect(host, port, options.connect_timeout).and_then(Wire::new).map_err(|cause| {
-        Error::new(ErrorKind::Connection, format!("{cause}; check the host and port, and that the server is running"))
-    })?;
+    let mut wire =
+        crate::network::connect((host, port), options.connect_timeout).and_then(Wire::new).map_err(|cause| {
+            Error::new(
+                ErrorKind::Connection,
+                format!("{cause}; check the host and port, and that the server is running"),
+            )
+        })?;
     wire.socket.set_read_timeout(Some(options.connect_timeout)).map_err(lost)?;
     log_in(&mut wire, host, options, capabilities).map_err(|error| match error.kind() {
         ErrorKind::Database(code) if ACCESS_DENIED.contains(&code) => error.with_remedy(Remedy::CheckCredentials),
@@ -34,20 +35,6 @@ pub fn open(host: &str, port: u16, options: &Options, capabilities: Can) -> Resu
     })?;
     wire.socket.set_read_timeout(options.read_timeout).map_err(lost)?;
     Ok(wire)
-}
-
-fn connect(host: &str, port: u16, timeout: Duration) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::other("the host has no address"));
-    for address in (host, port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-    }
-    let socket = outcome?;
-    socket.set_nodelay(true)?;
-    // Without this, a server that vanishes would leave a nightly job waiting for ever.
-    let keepalive =
-        socket2::TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
-    socket2::SockRef::from(&socket).set_tcp_keepalive(&keepalive)?;
-    Ok(socket)
 }
 
 fn serialized(packet: impl MySerialize) -> Vec<u8> {

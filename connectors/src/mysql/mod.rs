@@ -17,7 +17,7 @@ mod session;
 mod snapshot;
 mod source;
 mod split;
-mod sql;
+pub(crate) mod sql;
 mod table;
 mod tls;
 mod wire;

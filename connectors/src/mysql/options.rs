@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use ladle_engine::{Error, Result};
-use percent_encoding::percent_decode_str;
-use url::Url;
 
+use crate::database::Address;
 use crate::values::{ZeroDates, time_zone};
 
-const FORM: &str = "write it as jdbc:mysql://host[:port]/database[?name=value&...]";
 /// Connector/J's switches that would change the rows, and that ladle does not follow.
 const REFUSED_SWITCHES: [&str; 4] =
     ["padcharswithspace", "blobsarestrings", "functionsneverreturnblobs", "useblobtostoreutf8outsidebmp"];
@@ -61,29 +59,13 @@ pub struct Options {
 
 impl Options {
     /// `address` is what follows the URL's `//`. `overrides` are further parameters, which win over the URL's.
-    /// No error repeats the address, since it may hold a password.
     pub fn parse(address: &str, overrides: &[(String, String)]) -> Result<Self> {
-        let malformed = |what: &str| Error::usage(format!("the connection URL has {what}; {FORM}"));
-        let (location, query) = address.split_once('?').unwrap_or((address, ""));
-        let (login, location) = location.rsplit_once('@').unwrap_or(("", location));
-        let (hosts, database) = location.split_once('/').unwrap_or((location, ""));
-        if database.contains(';') {
-            return Err(malformed("parameters after a semicolon"));
-        }
-        let hosts = hosts.split(',').map(|host| {
-            let host =
-                if host.is_empty() || host.starts_with(':') { format!("localhost{host}") } else { host.to_owned() };
-            let url = Url::parse(&format!("mysql://{host}")).ok().filter(|_| !host.contains(['(', '#']));
-            let url = url.ok_or_else(|| malformed("a host or port that cannot be read"))?;
-            Ok((url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned(), url.port().unwrap_or(3306)))
-        });
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let Address { hosts, database, parameters } = Address::parse(address, "mysql", 3306)?;
         let mut options = Self {
-            hosts: hosts.collect::<Result<_>>()?,
-            database: Some(decoded(database)).filter(|name| !name.is_empty()),
-            user: decoded(user),
-            password: decoded(password),
+            hosts,
+            database,
+            user: String::new(),
+            password: String::new(),
             tls: TlsMode::Preferred,
             trusted: KeyStore::default(),
             identity: KeyStore::default(),
@@ -98,13 +80,9 @@ impl Options {
             time_zone: None,
             pool: None,
         };
-        let in_url = query
-            .split('&')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(name, value)| (decoded(name), decoded(value)));
         let mut tls = TlsSwitches::default();
-        for (name, value) in in_url.chain(overrides.iter().cloned()) {
-            options.set(&name, &value, &mut tls)?;
+        for (name, value) in parameters.iter().chain(overrides) {
+            options.set(name, value, &mut tls)?;
         }
         options.tls = tls.mode();
         Ok(options)

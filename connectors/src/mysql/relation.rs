@@ -10,7 +10,8 @@ use super::connection::Connection;
 use super::key::{Key, KeyPart};
 use super::split::Splitter;
 use super::sql::{self, parenthesized, quote, unquote};
-use crate::database::{Rows, Selection};
+use crate::database::Lexicon::MySql;
+use crate::database::{Rows, Selection, bounds};
 use crate::values::convert::{find_column, require_column};
 
 /// A table within both is read through one connection, with no lock, and comes out in key order.
@@ -220,7 +221,7 @@ impl Relation {
 
     fn query(connection: &mut Connection, typed: &str, selection: &Selection) -> Result<Self> {
         let typed = typed.trim_end_matches(|character: char| character == ';' || character.is_whitespace());
-        let mut query = sql::fill_conditions(typed, "1 = 1");
+        let mut query = MySql.fill_conditions(typed, "1 = 1");
         let columns = connection.describe(&query).map_err(|error| explain_bad_query(error, typed))?;
         if columns.is_empty() {
             return Err(Error::usage("the query gives no rows to import; it must be a SELECT"));
@@ -241,7 +242,7 @@ impl Relation {
                     split_by.as_ref().map(|by| quote(&by.name_str())),
                 )?);
             } else {
-                query = sql::fill_conditions(
+                query = MySql.fill_conditions(
                     typed,
                     &boundary_condition(connection, boundary_query, selection.split_by.clone())?,
                 );
@@ -249,8 +250,8 @@ impl Relation {
         }
         // MariaDB keeps a derived table's order only with a limit.
         let needs_limit = connection.peer.is_mariadb
-            && sql::has_keyword(&query, &["ORDER"])
-            && !sql::has_keyword(&query, &["LIMIT", "FETCH"]);
+            && MySql.has_keyword(&query, &["ORDER"])
+            && !MySql.has_keyword(&query, &["LIMIT", "FETCH"]);
         let inner = if needs_limit { format!("{query}\nLIMIT {}", u64::MAX) } else { query.clone() };
         let from = format!("{} AS ladle_rows", parenthesized(&inner));
         let scan = Scan { from, verbatim: filters.is_empty().then(|| query.clone()), filters, ..Scan::default() };
@@ -270,7 +271,7 @@ impl Relation {
 
     /// The tables that a snapshot has to cover.
     pub fn tables(&self, connection: &mut Connection) -> Result<Vec<TableStatus>> {
-        let names_tables = self.table.is_none() || sql::has_keyword(&self.user_sql, &["SELECT", "TABLE"]);
+        let names_tables = self.table.is_none() || MySql.has_keyword(&self.user_sql, &["SELECT", "TABLE"]);
         let mut tables = if names_tables { catalog::tables_named_in(connection, &self.user_sql)? } else { Vec::new() };
         if let Some(Table { status, .. }) = &self.table {
             tables.retain(|other| other.table != status.table);
@@ -289,7 +290,7 @@ impl Relation {
         let unsplittable: &[&str] = if self.table.is_some() { &UNREPEATABLE } else { &UNSPLITTABLE };
         if self.table.as_ref().is_some_and(|table| table.is_small) || self.scan.limit.is_some() {
             return Ok(Err("there are few rows"));
-        } else if sql::has_keyword(&self.user_sql, unsplittable) {
+        } else if MySql.has_keyword(&self.user_sql, unsplittable) {
             return Ok(Err("the SQL orders, limits, groups or draws its rows, so it must run once"));
         }
         let mut key: Vec<KeyPart> =
@@ -345,7 +346,7 @@ fn quoted_names(columns: &[Column]) -> String {
 }
 
 fn explain_bad_query(error: Error, query: &str) -> Error {
-    let ends_early = sql::words(query).last().is_some_and(|word| {
+    let ends_early = MySql.words(query).last().is_some_and(|word| {
         word.place.end == query.len() && ["where", "and"].contains(&word.text.to_lowercase().as_str())
     });
     let hint = if ends_early { " (did the shell expand $CONDITIONS? Put the query in single quotes)" } else { "" };
@@ -355,22 +356,15 @@ fn explain_bad_query(error: Error, query: &str) -> Error {
 /// Sqoop imports only the rows within a boundary query's two values. Rows whose column is NULL are within no bounds,
 /// and are kept.
 fn boundary_condition(connection: &mut Connection, boundary_query: &str, column: Option<String>) -> Result<String> {
-    let column =
-        column.ok_or_else(|| Error::usage("a boundary query needs a split column, or a table with a primary key"))?;
-    log::info!(target: "db.DataDrivenDBInputFormat", "BoundingValsQuery: {boundary_query}");
-    let row = connection
-        .first_row(&sql::fill_conditions(boundary_query, "1 = 1"))
-        .map_err(|error| error.context("the boundary query failed"))?;
-    let [least, greatest, ..] = row.as_slice() else {
-        return Err(Error::usage("the boundary query must give a row of two values"));
-    };
+    let (column, [least, greatest]) =
+        bounds(boundary_query, column, || connection.first_row(&MySql.fill_conditions(boundary_query, "1 = 1")))?;
     let literal = |(column, value): &(Column, Value)| match (value, natural_type(column, false).1) {
         (Value::Float(number), _) => format!("{:e}", f64::from(*number)),
         (Value::Double(number), _) => format!("{number:e}"),
         (Value::Bytes(digits), ladle_engine::SqlType::Decimal) => String::from_utf8_lossy(digits).into_owned(),
         (Value::Bytes(text), sql_type) if sql_type.is_string() => sql::text_literal(&String::from_utf8_lossy(text)),
-        (Value::Bytes(bytes), _) => format!("X'{}'", sql::hex(bytes)),
+        (Value::Bytes(bytes), _) => format!("X'{}'", hex::encode_upper(bytes)),
         (other, _) => other.as_sql(true),
     };
-    Ok(format!("({column} >= {} AND {column} <= {} OR {column} <=> NULL)", literal(least), literal(greatest)))
+    Ok(format!("({column} >= {} AND {column} <= {} OR {column} <=> NULL)", literal(&least), literal(&greatest)))
 }

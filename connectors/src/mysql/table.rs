@@ -14,10 +14,9 @@ use super::session::Reader;
 use super::source::MySqlSource;
 use super::sql::{quote, text_literal};
 use super::zone;
-use crate::database::{Database, ReadOptions, Rows, Selection};
-use crate::table::{Applies, Collation, Filter, Origin, Scan, ScanKind, Table};
+use crate::database::{Database, ReadOptions, Rows, ScanKind, Selection};
+use crate::table::{Applies, Collation, Filter, Origin, Scan, Table};
 use crate::values::ZeroDates;
-use crate::values::convert::find_column;
 
 pub struct MySqlTable {
     options: Options,
@@ -63,11 +62,6 @@ impl MySqlTable {
         Ok(table)
     }
 
-    fn is_mapped(&self, column: usize) -> bool {
-        let names = || self.schema.fields().iter().map(|field| field.name().as_str());
-        self.read.mappings.iter().any(|(name, _)| find_column(names(), name) == Some(column))
-    }
-
     /// The filter as a condition, and how closely that follows it.
     fn condition(&self, filter: &Filter) -> Option<(String, Applies)> {
         filter.as_sql(&|single| self.single_condition(single))
@@ -75,7 +69,7 @@ impl MySqlTable {
 
     fn single_condition(&self, filter: &Filter) -> Option<(String, Applies)> {
         let (Filter::Compare { column, .. } | Filter::IsNull { column, .. }) = filter else { return None };
-        let column = Some(*column).filter(|column| !self.is_mapped(*column))?;
+        let column = Some(*column).filter(|column| !self.read.maps(&self.schema, *column))?;
         let field = self.schema.field(column);
         let (name, sql_type) = (quote(field.name()), SqlType::of(field));
         if sql_type.has_date()

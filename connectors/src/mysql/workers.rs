@@ -8,9 +8,8 @@ use super::columns::Layout;
 use super::options::Options;
 use super::session::{Session, kill};
 use super::split::Splitter;
+use crate::database::is_passing;
 
-/// A wait for a lock that timed out, and a statement that was interrupted.
-const PASSING: [u16; 2] = [1205, 1317];
 const MOST_RETRIES: usize = 3;
 
 /// All that reading a scan takes, but connections.
@@ -142,9 +141,7 @@ impl Partition for Worker {
             };
             let can_hand_over = shared.can_resume || self.chunk.as_ref().is_none_or(|chunk| chunk.delivered == 0);
             // Connections that work together are in a transaction, which outlives these.
-            let is_passing =
-                matches!(error.kind(), ErrorKind::Database(code) if PASSING.contains(&code)) && shared.is_shared;
-            if is_passing && can_hand_over && !sink_failed && retries < MOST_RETRIES {
+            if is_passing(&error) && shared.is_shared && can_hand_over && !sink_failed && retries < MOST_RETRIES {
                 log::warn!("Reading a chunk again: {error}");
                 retries += 1;
                 continue;

@@ -5,6 +5,7 @@ mod gaps;
 mod guard;
 mod increment;
 mod mark;
+mod retries;
 mod throttle;
 mod validation;
 
@@ -12,5 +13,6 @@ pub use checksums::Checksums;
 pub use guard::{Checks, deliver, require_rows};
 pub use increment::{Increment, IncrementKind, Incremental};
 pub use mark::last_value_of;
+pub use retries::with_retries;
 pub use throttle::throttle;
 pub use validation::Validation;

@@ -6,13 +6,11 @@ use std::time::Duration;
 
 use ladle_engine::{Error, ErrorKind, Result, ResultExt};
 use openssl::ssl::{SslConnector, SslFiletype, SslMethod, SslVerifyMode};
-use percent_encoding::percent_decode_str;
 use postgres_openssl::MakeTlsConnector;
 use tokio_postgres::Config;
 use tokio_postgres::config::{SslMode, TargetSessionAttrs};
-use url::Url;
 
-const FORM: &str = "write it as jdbc:postgresql://host[:port]/database[?name=value&...]";
+use crate::database::Address;
 
 /// It displays without its password, and has no `Debug`.
 #[derive(Clone)]
@@ -35,36 +33,22 @@ struct Tls {
 }
 
 impl Options {
-    /// `rest` is what follows the URL's scheme. No error repeats it, since it may hold a password.
+    /// `rest` is what follows the URL's scheme.
     pub fn parse(rest: &str, overrides: &[(String, String)]) -> Result<Self> {
-        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let location = location.strip_prefix("//").map_or(format!("/{location}"), str::to_owned);
-        let (login, location) = location.rsplit_once('@').unwrap_or(("", &location));
-        let (hosts, database) = location.split_once('/').unwrap_or((location, ""));
-        let malformed = || Error::usage(format!("the connection URL cannot be read; {FORM}"));
-        if database.contains([';', '=']) {
-            return Err(malformed());
-        }
-        let (mut config, mut places) = (Config::new(), Vec::new());
-        for host in hosts.split(',') {
-            let url = Url::parse(&format!("postgresql://{}", if host.is_empty() { "localhost" } else { host }));
-            let url = url.ok().filter(|_| !host.contains('#')).ok_or_else(malformed)?;
-            let (host, port) = (url.host_str().unwrap_or_default(), url.port().unwrap_or(5432));
-            config.host(host.trim_matches(['[', ']'])).port(port);
-            places.push(format!("{host}:{port}"));
-        }
+        let address = rest.strip_prefix("//").map_or(format!("/{rest}"), str::to_owned);
+        let Address { hosts, database, parameters } = Address::parse(&address, "postgresql", 5432)?;
+        let mut config = Config::new();
+        hosts.iter().for_each(|(host, port)| _ = config.host(host).port(*port));
+        let places: Vec<String> = hosts.iter().map(|(host, port)| format!("{host}:{port}")).collect();
+        let database = database.unwrap_or_default();
         config
             .application_name("ladle")
             .connect_timeout(Duration::from_secs(20))
             .keepalives_idle(Duration::from_secs(60));
-        let place = format!("postgresql://{}/{}", places.join(","), decoded(database));
+        let place = format!("postgresql://{}/{database}", places.join(","));
         let mut options = Self { config, search_path: None, place, tls: Tls::default(), connector: Arc::default() };
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let in_place = [("user", user), ("password", password), ("dbname", database)];
-        let in_url = in_place.into_iter().chain(query.split('&').filter_map(|pair| pair.split_once('=')));
         for (name, value) in
-            in_url.map(|(name, value)| (decoded(name), decoded(value))).chain(overrides.iter().cloned())
+            [("dbname".into(), database)].into_iter().chain(parameters).chain(overrides.iter().cloned())
         {
             if !value.is_empty() {
                 options.set(&name, value)?;

@@ -6,8 +6,9 @@ use tokio_postgres::{Column, Statement};
 
 use super::catalog::Table;
 use super::connection::Connection;
-use super::sql::{fill_conditions, literal, parenthesized, quote, quoted_list};
-use crate::database::{Rows, Selection, is_volatile};
+use super::sql::{literal, parenthesized, quote, quoted_list};
+use crate::database::Lexicon::Standard;
+use crate::database::{Rows, Selection, bounds, is_volatile};
 use crate::values::convert::{find_column, require_column};
 
 /// A table within this is read through one connection, and comes out in key order.
@@ -214,7 +215,7 @@ impl Relation {
 
 fn derived(query: &str, condition: &str) -> String {
     let query = query.trim_end_matches(|own: char| own == ';' || own.is_whitespace());
-    format!("{} AS ladle_rows", parenthesized(&fill_conditions(query, condition)))
+    format!("{} AS ladle_rows", parenthesized(&Standard.fill_conditions(query, condition)))
 }
 
 /// Below a join, any step may prepare one side. A limit there could still pick other rows each time.
@@ -235,15 +236,9 @@ fn ranges(column: &str, bounds: Vec<String>) -> Vec<String> {
 
 /// Sqoop imports only the rows within a boundary query's two values. Rows whose column is NULL are kept.
 fn boundary_condition(connection: &Connection, query: &str, column: Option<&String>) -> Result<String> {
-    let column =
-        column.ok_or_else(|| Error::usage("a boundary query needs a split column, or a table with a primary key"))?;
-    log::info!(target: "db.DataDrivenDBInputFormat", "BoundingValsQuery: {query}");
-    let rows = connection
-        .query(&fill_conditions(query, "1 = 1"))
-        .map_err(|error| error.context("the boundary query failed"))?;
-    let Some([least, greatest, ..]) = rows.first().map(Vec::as_slice) else {
-        return Err(Error::usage("the boundary query must give a row of two values"));
-    };
-    let [least, greatest] = [least, greatest].map(|value| value.as_deref().map_or("NULL".into(), literal));
+    let first_row =
+        || Ok(connection.query(&Standard.fill_conditions(query, "1 = 1"))?.into_iter().next().unwrap_or_default());
+    let (column, values) = bounds(query, column, first_row)?;
+    let [least, greatest] = values.map(|value| value.as_deref().map_or("NULL".into(), literal));
     Ok(format!("({column} BETWEEN {least} AND {greatest} OR {column} IS NULL)"))
 }

@@ -11,7 +11,6 @@ use super::source::PostgresSource;
 use super::sql::{literal, quote};
 use crate::database::{Database, ReadOptions, Rows, Selection};
 use crate::table::{Applies, Filter, Origin, Scan, Table};
-use crate::values::convert::find_column;
 
 pub struct PostgresTable {
     database: Postgres,
@@ -28,16 +27,11 @@ impl PostgresTable {
     pub fn new(database: Postgres, selection: Selection, read: ReadOptions, job: &Job) -> Result<Self> {
         let source = database.open(&Selection { condition: None, ..selection.clone() }, &read, job)?;
         let mut fields: Vec<Field> = source.output.fields().iter().map(|field| field.as_ref().clone()).collect();
-        let is_mapped = |index| {
-            read.mappings.iter().any(|(name, _)| {
-                find_column(source.output.fields().iter().map(|field| field.name().as_str()), name) == Some(index)
-            })
-        };
         let types: Vec<_> = source
             .relation
             .columns()
             .enumerate()
-            .map(|(index, (column, _))| (!is_mapped(index)).then(|| column.type_().clone()))
+            .map(|(index, (column, _))| (!read.maps(&source.output, index)).then(|| column.type_().clone()))
             .collect();
         // SQL takes a number at one scale, which for a plain NUMERIC only its values tell.
         let is_unscaled = |index: &usize| {

@@ -15,9 +15,10 @@ use super::build::{Cells, Why, as_bytes, byte_array, used_bytes};
 use super::calendar::{self, DateWriter, Fraction, MICROS_PER_SECOND};
 use super::number::{SLOT, Slot, write_bytes, write_float, write_scaled};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Spelling {
     /// Sqoop's, which is Java's: `true`, `1.0E7`, `07:08:09.0`.
+    #[default]
     Java,
     /// The server's and mysqldump's: `1`, `10000000`, `07:08:09`.
     MySql,
@@ -170,6 +171,12 @@ pub fn rewrite(
         rewritten.end_cell();
     }
     rewritten.finish(cells.nulls().cloned())
+}
+
+pub fn write_hex(cell: &[u8], out: &mut Vec<u8>) {
+    let start = out.len();
+    out.resize(start + cell.len() * 2, 0);
+    hex::encode_to_slice(cell, &mut out[start..]).expect("there are two digits for each byte");
 }
 
 /// Sqoop's text for binary values: `00 ff 1a`.

@@ -86,7 +86,9 @@ impl Column {
             DataType::Float32 => data.extend(own::<Float32Type>(&values).iter().flat_map(|value| value.to_le_bytes())),
             DataType::Float64 => data.extend(own::<Float64Type>(&values).iter().flat_map(|value| value.to_le_bytes())),
             DataType::Decimal128(_, scale) => {
-                own::<Decimal128Type>(&values).iter().for_each(|value| runs::varint(runs::zigzag(*value), data));
+                own::<Decimal128Type>(&values)
+                    .iter()
+                    .for_each(|value| crate::formats::varint(runs::zigzag(*value), data));
                 runs::integers(&vec![i64::from(*scale); values.len()], true, secondary);
             }
             DataType::Timestamp(..) => {

@@ -1,5 +1,7 @@
 //! ORC's run-length encodings of bytes and of integers, in the first version, which every reader takes.
 
+use crate::formats::varint;
+
 const SHORTEST_RUN: usize = 3;
 const LONGEST_RUN: usize = 130;
 const MOST_LITERALS: usize = 128;
@@ -33,15 +35,6 @@ pub fn integers(values: &[i64], is_signed: bool, out: &mut Vec<u8>) {
 #[inline]
 pub fn zigzag(value: i128) -> u128 {
     (value << 1 ^ value >> 127) as u128
-}
-
-#[inline]
-pub fn varint(mut value: u128, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }
 
 /// `run_length` says how many of the first values make a run.

@@ -25,12 +25,7 @@ pub fn encode(values: &[u16], width: usize, out: &mut Vec<u8>) {
 }
 
 pub fn run(value: u16, length: usize, width: usize, out: &mut Vec<u8>) {
-    let mut header = length << 1;
-    while header >= 0x80 {
-        out.push(header as u8 | 0x80);
-        header >>= 7;
-    }
-    out.push(header as u8);
+    crate::formats::varint((length as u128) << 1, out);
     out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8)]);
 }
 

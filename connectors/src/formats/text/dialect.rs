@@ -16,6 +16,7 @@ impl Dialect {
     /// Sqoop's default.
     pub const PLAIN: Self = Self { field: ',', line: '\n', enclose: None, always_enclose: false, escape: None };
     pub const MYSQL: Self = Self { enclose: Some('\''), escape: Some('\\'), ..Self::PLAIN };
+    #[cfg(test)]
     pub const RFC_4180: Self = Self { enclose: Some('"'), escape: Some('"'), ..Self::PLAIN };
 
     /// Whether an encloser inside a value is written twice, as in CSV.

@@ -12,6 +12,7 @@ use prost::Message;
 use super::cells::CODEC;
 use super::messages::{CellBlock, ConnectionHeader, Exception, RequestHeader, ResponseHeader, User, Version};
 use crate::formats::{read_array, read_exactly};
+use crate::network;
 use crate::security::{Channel, Handshake, Identity, server_principal};
 
 /// The protocol's name, its version, and the kind of login.
@@ -117,7 +118,7 @@ impl Connection {
             version,
         };
         let open = || {
-            let mut stream = crate::connect(address)?;
+            let mut stream = network::connect(address, network::BRIEFLY)?;
             let socket = stream.try_clone()?;
             socket.set_read_timeout(Some(REPLY_TIMEOUT)).and(socket.set_write_timeout(Some(REPLY_TIMEOUT)))?;
             let mut channel = match principal {

@@ -112,14 +112,8 @@ impl MySqlTarget {
     }
 
     fn prepare_staging(&mut self) -> Result<()> {
-        let Some(staging) = self.staging_name() else { return Ok(()) };
-        if self.load.staging.as_ref().is_some_and(|staging| staging.clear) {
-            self.control.query(&format!("DELETE FROM {staging}"))?;
-        } else if !self.control.query(&format!("SELECT 1 FROM {staging} LIMIT 1"))?.is_empty() {
-            return Err(Error::usage(format!("the staging table {staging} is not empty"))
-                .with_remedy(Remedy::ClearStagingTable));
-        }
-        Ok(())
+        let Some((staging, name)) = self.load.staging.as_ref().zip(self.staging_name()) else { return Ok(()) };
+        staging.prepare(&name, |sql| Ok(!self.control.query(sql)?.is_empty()))
     }
 
     /// In one transaction. If that fails, the staging table is emptied too.

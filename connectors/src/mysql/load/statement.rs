@@ -267,8 +267,6 @@ fn write_escaped(cell: &[u8], [a, b, c]: [u8; 3], out: &mut Vec<u8>) -> Result<(
 }
 
 fn write_hex(_: usize, cell: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    out.extend(
-        cell.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| b"0123456789abcdef"[usize::from(digit)]),
-    );
+    crate::values::spell::write_hex(cell, out);
     Ok(())
 }

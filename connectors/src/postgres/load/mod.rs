@@ -5,7 +5,7 @@ mod sink;
 
 use arrow_schema::Field;
 use jiff::tz::TimeZone;
-use ladle_engine::{Error, Job, Remedy, Result, SqlType};
+use ladle_engine::{Error, Job, Result, SqlType};
 use tokio_postgres::Column;
 
 use super::catalog::Table;
@@ -159,13 +159,8 @@ impl TableTarget for PostgresTarget {
     ) -> Result<()> {
         let (connection, plan) = (Connection::open(&self.options, job)?, self.plan());
         connection.run(&plan.begin)?;
-        if let Some(staging) = &self.staging {
-            if self.load.staging.as_ref().is_some_and(|staging| staging.clear) {
-                connection.run(&format!("DELETE FROM {staging}"))?;
-            } else if !connection.query(&format!("SELECT 1 FROM {staging} LIMIT 1"))?.is_empty() {
-                return Err(Error::usage(format!("the staging table {staging} is not empty"))
-                    .with_remedy(Remedy::ClearStagingTable));
-            }
+        if let Some((staging, name)) = self.load.staging.as_ref().zip(self.staging.as_ref()) {
+            staging.prepare(name, |sql| Ok(!connection.query(sql)?.is_empty()))?;
         }
         // Updates keep their order. Otherwise one thread parses while the server takes another's rows.
         let parts = if self.load.update.is_some() { 1 } else { input.parts };

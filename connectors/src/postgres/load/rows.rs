@@ -1,6 +1,5 @@
 //! A batch as COPY's text, once the values that the server would change without a word are taken out.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -18,7 +17,7 @@ use crate::values::build::{Faults, used_bytes};
 use crate::values::convert::convert;
 use crate::values::number::WOULD_ROUND;
 use crate::values::parse::Parser;
-use crate::values::spell::{Speller, rewrite};
+use crate::values::spell::{Speller, rewrite, write_hex};
 use crate::values::{JavaType, Spelling};
 
 #[derive(Clone)]
@@ -131,7 +130,10 @@ fn escaped(array: &dyn Array, field: &Field) -> Result<BinaryArray> {
     let spelling = if field.data_type().is_floating() { Spelling::Java } else { Spelling::MySql };
     let cells = Speller { spelling, zone: TimeZone::UTC }.spell(array, field)?;
     let write: fn(&[u8], &mut Vec<u8>) = match field.data_type() {
-        DataType::Binary => |cell, out| _ = write!(out, r"\\x{}", crate::hex(cell)),
+        DataType::Binary => |cell, out| {
+            out.extend_from_slice(br"\\x");
+            write_hex(cell, out)
+        },
         DataType::Timestamp(_, Some(_)) => |cell, out| out.extend(cell.iter().chain(b"+00")),
         DataType::Utf8 if used_bytes(&cells).iter().fold(false, |has, byte| has | is_special(byte)) => |cell, out| {
             for byte in cell {

@@ -9,12 +9,14 @@ use arrow_array::{BooleanArray, RecordBatch};
 use bytes::Bytes;
 use futures::SinkExt;
 use jiff::tz::TimeZone;
-use ladle_engine::{Error, Job, PartWriter, Result, Sink, Tally, lock, quoted};
+use ladle_engine::{Error, Job, PartWriter, Result, Sink, Tally, describe_row, lock, quoted};
 
 use super::rows::{TargetColumn, checked, copy_text};
 use crate::database::BeforeCommit;
 use crate::postgres::connection::{Connection, translate};
 use crate::values::number::WOULD_ROUND;
+
+const COPY_BYTES: usize = 6 << 20;
 
 pub struct Plan {
     pub begin: String,
@@ -104,35 +106,7 @@ impl<'a> TableSink<'a> {
         keep("RELEASE ladle")
     }
 
-    /// Constraints that are deferred fail here too, and not in the commit.
-    fn apply(&self, connection: &Connection) -> Result<()> {
-        for sql in self.plan.unmatched.as_slice() {
-            self.job.tally(Tally::Unmatched, "", connection.values(sql)?.concat().parse().unwrap_or(0));
-        }
-        connection.run(&format!("{}; SET CONSTRAINTS ALL IMMEDIATE", self.plan.apply))
-    }
-}
-
-impl Sink for TableSink<'_> {
-    fn writer(&self, _: usize) -> Result<Box<dyn PartWriter + '_>> {
-        Ok(Box::new(self))
-    }
-
-    fn prepare(&mut self) -> Result<()> {
-        self.apply(&lock(&self.connection).0)
-    }
-
-    fn commit(self: Box<Self>) -> Result<()> {
-        let (connection, _) = &*lock(&self.connection);
-        (self.before_commit)()?.map_or(Ok(()), |last| connection.run(&last))?;
-        connection
-            .run("COMMIT")
-            .map_err(|error| error.context("the commit was interrupted, so look in the table whether it took place"))
-    }
-}
-
-impl PartWriter for &TableSink<'_> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+    fn load(&self, batch: &RecordBatch) -> Result<()> {
         let TableSink { plan, job, .. } = self;
         let rows = checked(batch, &plan.columns, &plan.zone, job)?;
         job.discount_rows(batch.num_rows() - rows.num_rows());
@@ -155,7 +129,62 @@ impl PartWriter for &TableSink<'_> {
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
-        Ok(())
+    /// Constraints that are deferred fail here too, and not in the commit.
+    fn apply(&self, connection: &Connection) -> Result<()> {
+        for sql in self.plan.unmatched.as_slice() {
+            self.job.tally(Tally::Unmatched, "", connection.values(sql)?.concat().parse().unwrap_or(0));
+        }
+        connection.run(&format!("{}; SET CONSTRAINTS ALL IMMEDIATE", self.plan.apply))
+    }
+}
+
+impl Sink for TableSink<'_> {
+    fn writer(&self, _: usize) -> Result<Box<dyn PartWriter + '_>> {
+        Ok(Box::new(Writer { sink: self, pending: Vec::new(), bytes: 0 }))
+    }
+
+    fn prepare(&mut self) -> Result<()> {
+        self.apply(&lock(&self.connection).0)
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let (connection, _) = &*lock(&self.connection);
+        (self.before_commit)()?.map_or(Ok(()), |last| connection.run(&last))?;
+        connection
+            .run("COMMIT")
+            .map_err(|error| error.context("the commit was interrupted, so look in the table whether it took place"))
+    }
+}
+
+/// Joins small batches, since the server idles between one COPY and the next.
+struct Writer<'a> {
+    sink: &'a TableSink<'a>,
+    pending: Vec<RecordBatch>,
+    bytes: usize,
+}
+
+impl Writer<'_> {
+    fn flush(&mut self) -> Result<()> {
+        let (batches, _) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.bytes));
+        let Some(first) = batches.first() else { return Ok(()) };
+        let rows = arrow_select::concat::concat_batches(first.schema_ref(), &batches)?;
+        self.sink.load(&rows).map_err(|error| error.locate(|row| describe_row(&rows, row)))
+    }
+}
+
+impl PartWriter for Writer<'_> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        // Each file's rows have their own origin column.
+        if self.pending.first().is_some_and(|first| first.schema_ref() != batch.schema_ref()) {
+            self.flush()?;
+        }
+        self.bytes += batch.get_array_memory_size();
+        self.pending.push(batch.clone());
+        // Each bad row has its whole COPY sent again.
+        if self.bytes >= COPY_BYTES || self.sink.job.allows_rejects() { self.flush() } else { Ok(()) }
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.flush()
     }
 }
