@@ -29,6 +29,8 @@ fn what_the_server_would_round_or_cut_is_an_error_with_its_line() {
         ("numeric(50, 1)", "1.5", "1.25"),
         ("timestamp(0)", "2024-01-01 00:00:00", "2024-01-01 00:00:00.5"),
         ("time(1)", "01:02:03.5", "01:02:03.55"),
+        ("time", "01:02:03.123456", "01:02:03.1234567"),
+        ("price[]", "{1.50}", "{1.555}"),
         ("varchar(2)", "é", "ab "),
         ("numeric(3, 1)[]", "{1.5}", "{1.55}"),
         ("interval(0)", "1 day", "0.5 seconds"),
@@ -39,7 +41,8 @@ fn what_the_server_would_round_or_cut_is_an_error_with_its_line() {
     ];
     let tables: String =
         cases.iter().enumerate().map(|(index, (kind, ..))| format!("CREATE TABLE t{index} (v {kind});")).collect();
-    let (database, scratch) = (Postgres::new(&tables), Scratch::new());
+    let (database, scratch) =
+        (Postgres::new(&format!("CREATE DOMAIN price AS numeric(5, 2); {tables}")), Scratch::new());
     for (index, (_, good, bad)) in cases.into_iter().enumerate() {
         scratch.write("in", format!("{good}\n{bad}\n"));
         let export = format!("export {} --table t{index} --export-dir in", database.flags());
@@ -103,4 +106,16 @@ fn sql_moves_rows_from_mysql_to_postgres() {
     );
     Scratch::new().ladle(&line).succeeds();
     assert_eq!(database.rows("SELECT n, half FROM t ORDER BY n"), ["1|0.5", "2|1.0", "3|1.5"]);
+}
+
+#[test]
+fn views_and_rules_take_rows_as_from_an_insert_and_names_keep_their_case() {
+    let tables = r#"CREATE TABLE t (id int, "ID" int); CREATE VIEW v AS TABLE t; CREATE TABLE ruled (LIKE t);
+        CREATE RULE onward AS ON INSERT TO ruled DO INSTEAD INSERT INTO t VALUES (NEW.id + 1, NEW."ID")"#;
+    let (database, scratch) = (Postgres::new(tables), Scratch::new());
+    for (row, flags) in [("1,10", "v"), ("1,20", "ruled"), ("1,99", "t --update-key id")] {
+        scratch.write("in", row);
+        scratch.ladle(&format!("export {} --export-dir in --table {flags}", database.flags())).succeeds();
+    }
+    assert_eq!(database.rows("TABLE t UNION ALL TABLE ruled ORDER BY 1"), ["1|99", "2|20"]);
 }

@@ -15,7 +15,7 @@ pub const ALL_TYPES: &str = r#"
         '9999-12-31 23:59:59.999999', '2024-10-27 01:30:00.000001+00', '1 mon -2 days 03:00:00.5',
         'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '{"a":  1.10}', '{"b": 1e30}', '{1.5,NULL}', '{{"a,b",""},{NULL,"\\"}}',
         '\x00ff5c0a', 'ab', E'tab\there\nline \\N é', 'ok', '10.0.0.1/8', 12.34);
-    INSERT INTO t (id, single, wide, fixed) VALUES (2, 'NaN', '-Infinity', 0), (3, NULL, NULL, NULL)"#;
+    INSERT INTO t (id, single, wide, fixed, free) VALUES (2, 'NaN', '-Infinity', 0, 'NaN'), (3, NULL, NULL, NULL, NULL)"#;
 pub const LARGE: &str =
     "CREATE TABLE t AS SELECT n, repeat(md5(n::text), 3) AS pad FROM generate_series(1, 40000) AS n; ANALYZE t";
 
@@ -34,7 +34,7 @@ fn every_type_arrives_exactly() {
         "9999-12-31 23:59:59.999999,2024-10-27 02:30:00.000001+01:00,1 mon -2 days +03:00:00.5,",
         r#"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11,{"a":  1.10},{"b": 1000000000000000000000000000000},"{1.50,NULL}","#,
         "\"{{\"\"a,b\"\",\"\"\"\"},{NULL,\"\"\\\\\"\"}}\",00 ff 5c 0a,ab  ,\"tab\there\nline \\N é\",ok,10.0.0.1/8,12.34,2\n",
-        "2,null,null,null,NaN,-Infinity,0.00000,null,"
+        "2,null,null,null,NaN,-Infinity,0.00000,NaN,"
     );
     let text = imported(&scratch, &database, "--table t --time-zone Europe/Paris");
     assert_eq!(&text[..first.len()], first);
@@ -211,4 +211,56 @@ fn sql_gives_the_servers_own_answers() {
             .succeeds();
         assert_eq!(scratch.text("out").lines().collect::<Vec<_>>(), database.rows(sql));
     }
+}
+
+#[test]
+fn a_table_that_is_emptied_under_the_snapshot_is_an_error() {
+    let changes = [
+        "TRUNCATE t",
+        "ALTER TABLE t ALTER pad TYPE varchar(200) USING pad || ''",
+        "DROP TABLE t CASCADE; CREATE TABLE t AS SELECT 1 AS n; CREATE VIEW v AS TABLE t",
+    ];
+    for change in changes {
+        let (database, scratch) =
+            (Postgres::new(&format!("{LARGE}; CREATE VIEW v AS SELECT n FROM t")), Scratch::new());
+        // The change holds its lock until the import has its snapshot, and is waiting.
+        let waits = "SELECT FROM pg_locks WHERE NOT granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                database.rows(&format!(
+                    "{change}; DO $$ BEGIN WHILE NOT EXISTS ({waits}) LOOP PERFORM pg_sleep(0.02); END LOOP; END $$"
+                ))
+            });
+            database.await_arrival();
+            scratch.ladle(&format!("import {} --table v", database.flags())).fails(&["t was truncated or rewritten"]);
+        });
+    }
+}
+
+#[test]
+fn volatile_sql_runs_once_also_behind_a_view_and_granted_columns_are_enough() {
+    let views = "CREATE VIEW drawn AS SELECT n, gen_random_uuid() AS k FROM t; CREATE VIEW timed AS SELECT n, now() AS k FROM t";
+    let (database, scratch) = (Postgres::new(&format!("{LARGE}; {views}")), Scratch::new());
+    for view in ["drawn", "timed"] {
+        scratch
+            .ladle(&format!("import {} --table {view} --split-by k", database.flags()))
+            .succeeds()
+            .logs(&["must run once"]);
+        assert_each_id_once(&scratch.text(view), 40_000);
+    }
+    assert_eq!(
+        imported(&scratch, &database, "--query \"SELECT '--', '1.2.3.4'::inet WHERE \\$CONDITIONS; -- done\""),
+        "--,1.2.3.4\n"
+    );
+    let user = &database.name;
+    database.rows(&format!("CREATE USER {user} PASSWORD 'x'; GRANT SELECT (n) ON t TO {user}"));
+    scratch
+        .ladle(&format!(
+            "import --connect {} --username {user} --password x --table t --columns n --split-by n",
+            database.url()
+        ))
+        .succeeds()
+        .logs(&["sampled ranges"]);
+    assert_each_id_once(&scratch.text("t"), 40_000);
+    database.rows(&format!("DROP OWNED BY {user}; DROP USER {user}"));
 }

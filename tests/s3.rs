@@ -164,6 +164,7 @@ fn a_wrong_key_and_a_missing_bucket_are_named() {
         ("~/t -D fs.s3a.bucket.ladle.access.key=other", "InvalidAccessKeyId"),
         ("s3a://no-such-bucket/t", "the bucket does not exist"),
         ("s3a://id:hunter2@ladle/t", "s3a://bucket/path"),
+        ("~/t --transform 'SELECT n, \"a\u{85}\" AS k FROM source' --partition-by k", "U+0085"),
         ("gs://ladle/t", "cannot use gs://"),
     ];
     for (rest, words) in cases {

@@ -56,7 +56,7 @@ fn each_shard_has_its_own_mark_in_one_target() {
             scratch.ladle(&format!("import --table numbers --incremental append --check-column n --shard-column s --shard-names {name} {flags}")).on(shard).succeeds();
         }
     };
-    night("--last-value null");
+    night("--last-value null --merge-key n");
     shards[1].run("INSERT INTO numbers VALUES (2)");
     night("");
     assert_eq!(sorted(scratch.text("numbers")), ["1,a", "1,b", "2,a", "2,b", "3,a"]);

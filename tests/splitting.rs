@@ -5,7 +5,7 @@ use crate::support::*;
 const ROWS: u32 = 24_000;
 
 /// The definition of a column `k` and of the table's indexes, and `k`'s value for row `n`.
-const KEYS: [(&str, &str); 17] = [
+const KEYS: [(&str, &str); 21] = [
     ("k BIGINT PRIMARY KEY", "IF(n = 1, -9000000000000000000, IF(n = 2, 9000000000000000000, n))"),
     ("k BIGINT UNSIGNED PRIMARY KEY", "18446744073709551615 - n * n * n"),
     ("k INT, PRIMARY KEY (k, id)", "IF(n % 50, 7, n)"),
@@ -24,6 +24,10 @@ const KEYS: [(&str, &str); 17] = [
     ("k FLOAT, KEY (k)", "IF(n % 10, n / 7, NULL)"),
     ("k INT, KEY (k)", "IF(n % 10, n, NULL)"),
     ("k INT, PRIMARY KEY (k DESC)", "n"),
+    ("k CHAR(32) PRIMARY KEY", "IF(n % 3, MD5(n), IF(n % 2, UPPER(MD5(n)), CONCAT(LEFT(MD5(n), 4), '_', n)))"),
+    ("k CHAR(32) COLLATE utf8mb4_bin, KEY (k)", "IF(n % 9, UPPER(MD5(n)), NULL)"),
+    ("k CHAR(32) COLLATE utf8mb4_danish_ci PRIMARY KEY", "IF(n % 2, CONCAT('aa', LEFT(MD5(n), 30)), MD5(n))"),
+    ("k BINARY(16), PRIMARY KEY (k, id)", "UNHEX(CONCAT(LEFT(MD5(n), 1), '0000000'))"),
     ("k DOUBLE", "IF(n % 10, EXP(n / 100), NULL)"),
     ("k VARCHAR(40)", "IF(n % 10, IF(n % 2, MD5(n), UPPER(MD5(n))), NULL)"),
 ];
@@ -67,9 +71,9 @@ fn any_key_on_mariadb() {
 
 #[test]
 fn any_key_on_older_and_newer_mysql() {
-    ALL_SERVERS[2..]
-        .iter()
-        .for_each(|server| check_keys(*server, &[KEYS[0], KEYS[2], KEYS[3], KEYS[8], KEYS[10], KEYS[12], KEYS[15]]));
+    ALL_SERVERS[2..].iter().for_each(|server| {
+        check_keys(*server, &[KEYS[0], KEYS[2], KEYS[3], KEYS[8], KEYS[10], KEYS[12], KEYS[15], KEYS[5]])
+    });
 }
 
 #[test]
@@ -125,4 +129,17 @@ fn a_boundary_query_limits_the_rows_but_drops_no_null() {
     let bounds = "--split-by f --boundary-query 'select min(f), max(f) from t where id < 4'";
     assert_eq!(scratch.imported(&database, &format!("--table t --columns id {bounds}")), "1\n2\n3\n");
     assert_eq!(scratch.imported(&database, &format!("-e 'select id from t where $CONDITIONS' {bounds}")), "1\n2\n3\n");
+}
+
+#[test]
+fn a_large_join_is_cut_by_its_table_and_long_rows_by_their_bytes() {
+    let tables = "CREATE TABLE pairs (PRIMARY KEY (m)) SELECT n AS m FROM numbers;
+        CREATE TABLE blobs (PRIMARY KEY (n)) SELECT n, REPEAT('x', 300000) AS pad FROM numbers WHERE n <= 200; ANALYZE TABLE numbers, pairs, blobs";
+    let (database, scratch) = (Database::with_numbers(MYSQL, ROWS, tables), Scratch::new());
+    let join = "--query 'SELECT n AS id FROM numbers JOIN pairs ON m = n' --split-by id --verbose";
+    scratch.import(&database, join).succeeds().logs(&["FROM (SELECT `n` AS `id` FROM"]);
+    assert_each_id_once(&scratch.text("out"), ROWS);
+    assert!(scratch.parts("out").iter().all(|part| part.lines().count() > ROWS as usize / 8));
+    assert_each_id_once(&scratch.imported(&database, "--table blobs"), 200);
+    assert!(scratch.parts("out").iter().all(|part| !part.is_empty()));
 }

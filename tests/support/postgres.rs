@@ -34,7 +34,7 @@ impl Postgres {
     /// Makes a function `gate(n)`, which is true, but for `row` waits until the gate is opened.
     pub fn close_gate(&self, row: u32) {
         self.rows(&format!(
-            "CREATE SEQUENCE opened; CREATE FUNCTION gate(n int) RETURNS bool LANGUAGE plpgsql AS $$ BEGIN
+            "CREATE SEQUENCE opened; CREATE FUNCTION gate(n int) RETURNS bool STABLE LANGUAGE plpgsql AS $$ BEGIN
              WHILE n = {row} AND NOT (SELECT is_called FROM opened) LOOP PERFORM pg_sleep(0.02); END LOOP; RETURN true; END $$"
         ));
     }

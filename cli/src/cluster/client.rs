@@ -57,6 +57,11 @@ impl<'a> Cluster<'a> {
         let mut flags = secrets::for_executors(&settings.words)?;
         flags.retain(|word| !OWN_FLAGS.contains(&word.split('=').next().unwrap_or_default()));
         // Paths mean there what they mean here.
+        for word in &mut flags {
+            if let Some((flag @ ("--conf" | "--connection-param-file"), path)) = word.split_once('=') {
+                *word = format!("{flag}={}", std::path::absolute(path).map_err(Error::internal)?.display());
+            }
+        }
         flags.push(format!("--D={WORKING_DIRECTORY}={}", settings.locate(".")?));
         flags.push(format!("--fs={}", settings.properties.get("fs.defaultFS").unwrap_or("file:///".into())));
         Ok(Some(Self { scheduler, settings, operation, flags, parts }))
@@ -77,8 +82,11 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    pub fn share_query(&self, query: &Query, consistency: Consistency, job: &Job) -> Result<Sharing> {
-        match query.row_wise_table() {
+    pub fn share_query(&self, query: Query, consistency: Consistency, job: &Job) -> Result<Sharing> {
+        let table = query.row_wise_table();
+        // Its scans hold locks, which must not be held while the tasks wait for theirs.
+        drop(query);
+        match table {
             Some(table) => self.share(table.origin(), consistency, job),
             None => Ok(Sharing::whole("its SQL joins, groups, orders, limits or reads the clock")),
         }
@@ -147,7 +155,10 @@ impl<'a> Cluster<'a> {
             self.operation.min_rows > 0,
         ];
         let sharing = match needs_all_rows.contains(&true) {
-            true => Sharing::whole("updates, staging and checks need all rows in one place"),
+            true => {
+                drop(share);
+                Sharing::whole("updates, staging and checks need all rows in one place")
+            }
             false => share()?,
         };
         if sharing.rows.len() > 1 && !writing.commit_each_task {
@@ -179,6 +190,7 @@ impl<'a> Cluster<'a> {
             serde_json::to_string(&task).map_err(Error::internal)
         };
         let tasks = sharing.rows.iter().enumerate().map(task).collect::<Result<Vec<_>>>()?;
+        log::info!("The job's {count} task(s) start as executors become free, and wait while there is none.");
         let replies = self.gather_replies(&tasks, job)?;
         for reply in &replies {
             job.add_rows(reply.rows as usize);
@@ -201,11 +213,13 @@ impl<'a> Cluster<'a> {
                 .filter(|index| !replies.contains_key(index))
                 .map(|index| tasks[index].clone())
                 .collect();
-            let texts = submit(self.scheduler, &open, job)?.map_err(|text| match serde_json::from_str(&text) {
-                Ok(Failure { is_usage: true, message }) => Error::usage(message),
-                Ok(Failure { message, .. }) => Error::data(message),
-                Err(_) => Error::internal(text),
-            })?;
+            let texts = submit(self.scheduler, &open, job)?
+                .map_err(|text| match serde_json::from_str(&text) {
+                    Ok(Failure { is_usage: true, message }) => Error::usage(message),
+                    Ok(Failure { message, .. }) => Error::data(message),
+                    Err(_) => Error::internal(text),
+                })
+                .map_err(|error| error.context("on an executor"))?;
             for text in texts {
                 let reply: Reply = serde_json::from_str(&text).map_err(Error::internal)?;
                 replies.insert(reply.index, reply);

@@ -112,7 +112,7 @@ impl<'a> Exporter<'a> {
                     &self.cluster,
                 ) {
                     (Some(query), Some(cluster)) => cluster.load_table(
-                        || cluster.share_query(&query, Consistency::None, job),
+                        || cluster.share_query(query, Consistency::None, job),
                         database,
                         &arguments.writing,
                         job,

@@ -153,10 +153,12 @@ impl<'a> Importer<'a> {
                 query::settings(&arguments.engine, arguments.num_mappers, read.time_zone.clone(), Some(database))?;
             let query = Query::plan(sql, &Tables::in_flight(table, self.table(selection, None, job)?), &settings)?;
             let target = destination.target().plan(query.schema(), &mut || Ok(settings.zone.clone()))?;
-            (target, cluster.share_query(&query, read.consistency, job)?)
+            (target, cluster.share_query(query, read.consistency, job)?)
         } else {
             let mut source = database.source(&selection, read, job)?;
             let target = destination.target().plan(source.schema(), &mut || source.time_zone())?;
+            // Its locks must not be held while the tasks wait for theirs.
+            drop(source);
             (target, cluster.share(Origin::Database(database.clone(), &selection), read.consistency, job)?)
         };
         cluster.write_files(sharing, target.as_ref(), job).map(|()| None)
@@ -241,11 +243,18 @@ impl<'a> Importer<'a> {
     /// `own_key` is the source's.
     fn ask_for_merge(&self, destination: &mut Destination, own_key: &[String]) {
         let flags = &self.arguments.increments;
-        let (Some(files), key) = (destination.files_mut(), super::trimmed(&flags.merge_key)) else { return };
+        let (Some(files), mut key) = (destination.files_mut(), super::trimmed(&flags.merge_key)) else { return };
         files.old_columns = flags.old_columns.as_deref().map(super::trimmed);
         if key.is_empty() {
             return;
         }
+        // Shards may repeat each other's keys.
+        let shard = self
+            .arguments
+            .shard_column
+            .clone()
+            .filter(|name| find_column(key.iter().map(String::as_str), name).is_none());
+        key.extend(shard);
         if files.if_exists == IfExists::Fail {
             files.if_exists = IfExists::Append;
         }

@@ -67,13 +67,17 @@ pub fn run_sql(arguments: &Sql, settings: &Settings, job: &Job) -> Result<Option
         let target = destination.target();
         match &cluster {
             Some(cluster) if matches!(destination, Destination::HBase(_)) => {
-                drop(cluster.run_whole("HBase's own servers set the pace", job)?)
+                drop(query);
+                cluster.run_whole("HBase's own servers set the pace", job)?;
             }
             Some(cluster) => {
                 let planned = target.plan(query.schema(), &mut || Ok(zone.clone()))?;
                 let sharing = match job.allows_rejects() {
-                    true => Sharing::whole("--max-errors counts in one place"),
-                    false => cluster.share_query(&query, consistency, job)?,
+                    true => {
+                        drop(query);
+                        Sharing::whole("--max-errors counts in one place")
+                    }
+                    false => cluster.share_query(query, consistency, job)?,
                 };
                 cluster.write_files(sharing, planned.as_ref(), job)?
             }
@@ -93,7 +97,7 @@ pub fn run_sql(arguments: &Sql, settings: &Settings, job: &Job) -> Result<Option
         let load = table::load(&arguments.writing, database::Destination::Table(name.clone()), Some(zone.clone()));
         match &cluster {
             Some(cluster) => cluster.load_table(
-                || cluster.share_query(&query, consistency, job),
+                || cluster.share_query(query, consistency, job),
                 database,
                 &arguments.writing,
                 job,

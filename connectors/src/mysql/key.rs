@@ -1,7 +1,7 @@
 //! Points in the order of a key, and the conditions that select the rows between two of them.
 //!
-//! Every point comes from the server and goes back as a literal in the column's own character set. ladle never
-//! compares two keys itself, so collations cannot make ranges overlap.
+//! A point of text comes from the server and goes back as a literal in the column's own character set, unless the
+//! collation is known to order it. ladle never compares two keys itself, so collations cannot make ranges overlap.
 
 use ladle_engine::{Result, SqlType};
 use mysql_common::constants::{ColumnFlags, ColumnType};
@@ -71,6 +71,10 @@ impl KeyPart {
     /// The part as the bare column. An index orders long strings by all of their length.
     pub fn on_index(self) -> Self {
         Self { expression: self.column.clone(), ..self }
+    }
+
+    pub fn column(&self) -> &str {
+        &self.column
     }
 
     pub fn is_integer(&self) -> bool {

@@ -13,6 +13,7 @@ mod load;
 mod options;
 mod pool;
 mod relation;
+mod scan;
 mod session;
 mod snapshot;
 mod source;

@@ -5,13 +5,15 @@
 use ladle_engine::Result;
 
 use super::key::{Key, Point};
-use super::relation::Scan;
+use super::scan::Scan;
 use super::session::{Rows, Session};
 
 /// Many more chunks than connections, so that the last one to finish holds up little.
 const CHUNKS_PER_CONNECTION: u64 = 32;
 /// Below this, a chunk's statement costs more than its balance gains.
 const FEWEST_CHUNK_ROWS: u64 = 1000;
+/// Unless its rows are so long that fewer make this much.
+const FEWEST_CHUNK_BYTES: u64 = 4 << 20;
 const SAMPLE_ROWS: usize = 2000;
 
 type Query<'a> = &'a mut dyn FnMut(&str) -> Result<Rows>;
@@ -25,14 +27,32 @@ enum Cut {
         least: i128,
         greatest: i128,
     },
-    /// Step along the index by a chunk's worth of entries. It suits any type, and any skew.
+    /// Step along the index by a chunk's worth of entries. It suits any type and any skew, but reads each row twice.
     Walk,
+}
+
+/// How a number is written as a value of the key's first column, keeping its order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    Integer,
+    /// As the first eight digits of a UUID or hash. Keys of any other form end up in a stretch that is walked.
+    HexText,
+    Bytes,
+}
+
+/// An index to cut along.
+pub struct Along {
+    pub key: Key,
+    pub scale: Option<Scale>,
+    pub rows: u64,
+    pub row_bytes: u64,
 }
 
 #[derive(Clone)]
 pub struct Splitter {
     scan: Scan,
     key: Key,
+    scale: Scale,
     chunk_rows: u64,
     /// Where the next chunk starts.
     from: Option<Point>,
@@ -43,13 +63,23 @@ pub struct Splitter {
 impl Splitter {
     /// Everything as one chunk.
     pub fn whole(scan: Scan) -> Self {
-        Self { scan, key: Key(Vec::new()), chunk_rows: 0, from: None, ahead: vec![(None, Cut::Never)] }
+        Self {
+            scan,
+            key: Key(Vec::new()),
+            scale: Scale::Integer,
+            chunk_rows: 0,
+            from: None,
+            ahead: vec![(None, Cut::Never)],
+        }
     }
 
     /// Many chunks, along the index that the scan uses.
-    pub fn along_index(scan: Scan, key: Key, rows: u64, connections: usize, session: &mut dyn Session) -> Result<Self> {
+    pub fn along_index(scan: Scan, index: Along, connections: usize, session: &mut dyn Session) -> Result<Self> {
+        let Along { key, scale, rows, row_bytes } = index;
         let mut cut = Cut::Walk;
-        if key.0[0].is_integer() {
+        if matches!(scale, Some(Scale::HexText | Scale::Bytes)) {
+            cut = Cut::Halve { least: 0, greatest: u32::MAX.into() };
+        } else if scale.is_some() {
             let first = &key.0[0].expression;
             let bounds_query = scan.probe(&format!("MIN({first}), MAX({first})"), &[], false);
             log::info!(target: "db.DataDrivenDBInputFormat", "BoundingValsQuery: {bounds_query}");
@@ -60,18 +90,31 @@ impl Splitter {
                 cut = Cut::Halve { least, greatest };
             }
         }
-        let chunk_rows = (rows / (connections as u64 * CHUNKS_PER_CONNECTION)).max(FEWEST_CHUNK_ROWS);
-        Ok(Self { key, chunk_rows, ahead: vec![(None, cut)], ..Self::whole(scan) })
+        let chunk_rows = (rows / (connections as u64 * CHUNKS_PER_CONNECTION))
+            .max((FEWEST_CHUNK_BYTES / row_bytes.max(1)).clamp(4, FEWEST_CHUNK_ROWS));
+        Ok(Self {
+            key,
+            scale: scale.unwrap_or(Scale::Integer),
+            chunk_rows,
+            ahead: vec![(None, cut)],
+            ..Self::whole(scan)
+        })
     }
 
-    /// One chunk per connection, at the quantiles of a sample, for where each chunk costs a whole scan. `None` if
+    /// One chunk per connection, at the quantiles of a sample of `sampled`, for where each chunk costs a whole scan. `None` if
     /// the sample shows that there are too few rows to share.
-    pub fn by_sample(scan: Scan, key: Key, connections: usize, session: &mut dyn Session) -> Result<Option<Self>> {
+    pub fn by_sample(
+        scan: Scan,
+        sampled: &Scan,
+        key: Key,
+        connections: usize,
+        session: &mut dyn Session,
+    ) -> Result<Option<Self>> {
         let aliases: Vec<String> = (0..key.0.len()).map(|index| format!("k{index}")).collect();
         let list = |write: &dyn Fn(&super::key::KeyPart, &str) -> String| {
             key.0.iter().zip(&aliases).map(|(part, alias)| write(part, alias)).collect::<Vec<_>>().join(", ")
         };
-        let sample = scan.probe(&list(&|part, alias| format!("{} AS {alias}", part.expression)), &[], true);
+        let sample = sampled.probe(&list(&|part, alias| format!("{} AS {alias}", part.expression)), &[], true);
         let literals = list(&|part, alias| part.literal_of(alias));
         let order = aliases.join(", ");
         let rows = session.query(&format!(
@@ -137,11 +180,17 @@ impl Splitter {
 
     fn halve(&mut self, end: Option<Point>, least: i128, greatest: i128) {
         if least == greatest {
-            return self.ahead.push((end, if self.key.0.len() > 1 { Cut::Walk } else { Cut::Never }));
+            let is_one_value = self.key.0.len() == 1 && self.scale == Scale::Integer;
+            return self.ahead.push((end, if is_one_value { Cut::Never } else { Cut::Walk }));
         }
         let middle = least + (greatest - least + 1) / 2;
         self.ahead.push((end, Cut::Halve { least: middle, greatest }));
-        self.ahead.push((Some(vec![Some(middle.to_string())]), Cut::Halve { least, greatest: middle - 1 }));
+        let literal = match self.scale {
+            Scale::Integer => middle.to_string(),
+            Scale::HexText => format!("'{middle:08x}'"),
+            Scale::Bytes => format!("X'{middle:08x}'"),
+        };
+        self.ahead.push((Some(vec![Some(literal)]), Cut::Halve { least, greatest: middle - 1 }));
     }
 
     fn estimate(&self, range: &[String], query: Query<'_>) -> Result<u64> {

@@ -1,5 +1,7 @@
 //! What the server knows of its tables.
 
+use std::collections::BTreeSet;
+
 use ladle_engine::{Error, Result};
 
 use super::connection::Connection;
@@ -52,29 +54,23 @@ impl Table {
         )
     }
 
-    /// The pages of the largest of its parts and of all, unless some of its rows are not in this server's pages.
+    /// The pages of the largest of its parts and of all, unless some of its rows are not in this server's pages, or
+    /// only some columns are granted, which the page of a row is not among.
     pub fn pages(&self, connection: &Connection) -> Result<Option<[u64; 2]>> {
         let pages = "pg_relation_size(own.oid) / current_setting('block_size')::int";
         let sizes = connection.values(&format!(
-            "SELECT max({pages}), sum({pages}) FROM {} HAVING bool_and(relkind IN ('r', 'p', 'm'))",
-            self.family()
+            "SELECT max({pages}), sum({pages}) FROM {} HAVING bool_and(relkind IN ('r', 'p', 'm')) AND has_table_privilege({}, 'SELECT')",
+ self.family(), self.oid
         ))?;
         Ok(sizes.iter().filter_map(|size| size.parse().ok()).collect::<Vec<_>>().try_into().ok())
     }
 
-    /// To an earlier snapshot, a table that was truncated or rewritten looks empty. It must be locked by now.
-    pub fn require_unchanged_storage(&self, connection: &Connection) -> Result<()> {
-        match connection.query(&format!(
-            "SELECT 1 FROM {} WHERE relfilenode NOT IN (0, pg_relation_filenode(own.oid))",
-            self.family()
-        ))?[..]
-        {
-            [] => Ok(()),
-            _ => Err(Error::data(format!(
-                "{} was truncated or rewritten after the snapshot began; run the job again",
-                self.name
-            ))),
-        }
+    /// COPY cannot fill a view or a table with row security, and goes round a table's rules.
+    pub fn takes_copy(&self, connection: &Connection) -> Result<bool> {
+        let oid = &self.oid;
+        let plain =
+            format!("SELECT 1 FROM pg_class WHERE oid = {oid} AND NOT relhasrules AND NOT row_security_active(oid)");
+        Ok(!connection.query(&plain)?.is_empty())
     }
 
     pub fn generated_columns(&self, connection: &Connection) -> Result<Vec<String>> {
@@ -93,4 +89,34 @@ impl Table {
             columns: columns.as_chunks().0.iter().cloned().map(|[name, comment]| (name, comment)).collect(),
         })
     }
+}
+
+/// To an earlier snapshot, a table that was truncated, rewritten or replaced looks empty. This checks all that the
+/// connection has locked, which are those behind views too. A new partition is no fault.
+pub fn require_unchanged_tables(connection: &Connection) -> Result<()> {
+    let changed = connection.values(
+        "SELECT relation::regclass FROM pg_locks LEFT JOIN pg_class AS own ON own.oid = relation \
+         WHERE pid = pg_backend_pid() AND relation >= 16384 AND CASE WHEN own.oid IS NULL \
+         THEN (pg_identify_object('pg_class'::regclass, relation, 0)).type IN ('table', 'materialized view') \
+         AND coalesce(pg_partition_root(relation) = relation, true) \
+         ELSE relkind IN ('r', 'm') AND relfilenode <> pg_relation_filenode(own.oid) END",
+    )?;
+    changed.first().map_or(Ok(()), |name| {
+        Err(Error::data(format!("{name} was truncated or rewritten after the snapshot began; run the job again")))
+    })
+}
+
+/// Whether a plan calls what may answer otherwise on another connection, also within a view.
+pub fn has_volatile_call(connection: &Connection, plan: &str) -> Result<bool> {
+    let name_before = |(at, _)| {
+        plan[..at].trim_end_matches(['"', '\\']).rsplit(|own: char| !own.is_alphanumeric() && own != '_').next()
+    };
+    let calls: BTreeSet<String> = plan.match_indices('(').filter_map(name_before).map(literal).collect();
+    let volatile = format!(
+        "SELECT 1 FROM pg_proc WHERE proname = ANY (ARRAY[{}]::name[]) \
+         AND (provolatile = 'v' OR proname IN ('now', 'age', 'transaction_timestamp', 'statement_timestamp'))",
+        Vec::from_iter(calls).join(", ")
+    );
+    Ok(["CURRENT_DATE", "CURRENT_TIME", "LOCALTIME"].iter().any(|word| plan.contains(word))
+        || !connection.query(&volatile)?.is_empty())
 }

@@ -56,11 +56,13 @@ pub fn most_characters(column: &Column) -> Option<usize> {
     usize::try_from(column.type_modifier() - HEADER).ok().filter(|_| is_string(column))
 }
 
-/// What to put after a column's name, to get it as `field` in the binary format.
-pub fn cast(column: &Column, field: &Field) -> &'static str {
+/// How to ask for the column of this name in SQL, to get it as `field` in the binary format.
+pub fn expression(column: &Column, name: &str, field: &Field) -> String {
     match *column.type_() {
-        Type::MONEY => "::numeric::text",
-        _ if *field.data_type() == DataType::Utf8 && !is_string(column) => "::text",
-        _ => "",
+        Type::MONEY => format!("{name}::numeric::text"),
+        // Its cast adds a mask.
+        Type::INET => format!("textin(inet_out({name}))"),
+        _ if *field.data_type() == DataType::Utf8 && !is_string(column) => format!("{name}::text"),
+        _ => name.into(),
     }
 }

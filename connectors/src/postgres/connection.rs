@@ -108,7 +108,9 @@ impl Connection {
     pub fn time_zone(&self) -> Result<TimeZone> {
         let name = self.values("SHOW TimeZone")?.concat();
         // A name with digits is POSIX's, in which offsets have the other sign.
-        let zone = TimeZone::get(&name).or_else(|_| TimeZone::posix(&name));
+        let zone = TimeZone::get(name.trim_start_matches("posix/"))
+            .or_else(|_| TimeZone::posix(&name))
+            .or_else(|_| TimeZone::posix(&format!("UTC{name}")));
         zone.map_err(|_| Error::usage(format!("the server's time zone {name} is not known here; give --time-zone")))
     }
 

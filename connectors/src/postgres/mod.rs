@@ -80,7 +80,8 @@ impl Driver for Postgres {
         job: &Job,
     ) -> Result<(Database, Vec<String>)> {
         let snapshot = self.snapshot(read, job)?;
-        let listing = format!("{} AND relkind <> 'v' ORDER BY relpages DESC, relname", catalog::TABLES);
+        let listing =
+            format!("{} AND relkind <> 'v' AND relispopulated ORDER BY relpages DESC, relname", catalog::TABLES);
         let mut tables = snapshot.join(&self.options, job)?.values(&listing)?;
         tables.retain(|name| !excluded.contains(name));
         Ok((Database::of(self.in_snapshot(snapshot)), tables))

@@ -4,7 +4,7 @@ use ladle_engine::{Error, Result};
 use serde_json::Value;
 use tokio_postgres::{Column, Statement};
 
-use super::catalog::Table;
+use super::catalog::{Table, has_volatile_call, require_unchanged_tables};
 use super::connection::Connection;
 use super::sql::{literal, parenthesized, quote, quoted_list};
 use crate::database::Lexicon::Standard;
@@ -105,13 +105,21 @@ impl Relation {
         let (limit, is_volatile) = (selection.limit, is_volatile(user_sql));
         let mut relation =
             Self { table, described, wanted, from, filters, split_by, limit, pages, plan: Value::Null, is_volatile };
-        let whole = relation.statement("*", None);
-        connection.describe(&whole).map_err(|error| error.context("the row filter is not valid"))?;
-        let plan = connection.values(&format!("EXPLAIN (FORMAT JSON) {whole}"))?.concat();
-        relation.plan =
-            serde_json::from_str::<Value>(&plan).map(|mut plans| plans[0]["Plan"].take()).unwrap_or_default();
-        relation.table.iter().try_for_each(|table| table.require_unchanged_storage(connection))?;
+        connection
+            .describe(&relation.statement("1", None))
+            .map_err(|error| error.context("the row filter is not valid"))?;
+        relation.plan = relation.lock_tables(connection)?;
+        require_unchanged_tables(connection)?;
         Ok(relation)
+    }
+
+    /// Planning the statement locks all that it reads, until the transaction ends. Returns the plan.
+    pub fn lock_tables(&self, connection: &Connection) -> Result<Value> {
+        let names: Vec<&str> = self.columns().map(|(_, name)| name).collect();
+        let plan = connection
+            .values(&format!("EXPLAIN (VERBOSE, FORMAT JSON) {}", self.statement(&names.join(", "), None)))?
+            .concat();
+        Ok(serde_json::from_str::<Value>(&plan).map(|mut plans| plans[0]["Plan"].take()).unwrap_or_default())
     }
 
     /// With their names in SQL.
@@ -162,7 +170,8 @@ impl Relation {
             return Ok(Err("one was asked for"));
         } else if self.is_small() || self.limit.is_some() {
             return Ok(Err("there are few rows"));
-        } else if self.is_volatile || !is_row_wise(&self.plan) {
+        } else if self.is_volatile || !is_row_wise(&self.plan) || has_volatile_call(connection, &self.plan.to_string())?
+        {
             return Ok(Err("the SQL orders, limits, groups, draws or reads the clock, so it must run once"));
         }
         let is_narrowed = self.plan.to_string().contains("Index Name");
@@ -214,7 +223,10 @@ impl Relation {
 }
 
 fn derived(query: &str, condition: &str) -> String {
-    let query = query.trim_end_matches(|own: char| own == ';' || own.is_whitespace());
+    let is_comment = |rest: &str| {
+        rest.lines().all(|line| line.trim().is_empty() || (line.trim().starts_with("--") && !line.contains('\'')))
+    };
+    let query = query.rsplit_once(';').filter(|(_, rest)| is_comment(rest)).map_or(query, |(statement, _)| statement);
     format!("{} AS ladle_rows", parenthesized(&Standard.fill_conditions(query, condition)))
 }
 

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use jiff::tz::TimeZone;
 use ladle_engine::{Emit, Job, Partition, Result, Source, lock, mark_key};
 
-use super::columns::{cast, natural_field};
+use super::columns::{expression, natural_field};
 use super::connection::Connection;
 use super::decode::RowBuffer;
 use super::options::Options;
@@ -43,6 +43,10 @@ impl PostgresSource {
         job: &Job,
     ) -> Result<Self> {
         let connection = snapshot.join(options, job)?;
+        // Another of the job's sources may be holding up an ALTER TABLE, behind which this one would wait for ever.
+        if Arc::strong_count(&snapshot) > 1 || read.snapshot.is_some() {
+            connection.run("SET LOCAL lock_timeout = '10s'")?;
+        }
         let relation = Relation::resolve(&connection, selection)?;
         let (mappings, key) =
             (resolve_mappings(relation.columns().map(|(column, _)| column.name()), &read.mappings)?, relation.key());
@@ -54,7 +58,7 @@ impl PostgresSource {
             let field = mapping
                 .filter(|mapping| *mapping == JavaType::String && is_special)
                 .map_or(natural.clone(), |mapping| mapping.apply(&natural));
-            (format!("{name}{}", cast(column, &field)), field)
+            (expression(column, name, &field), field)
         };
         let (expressions, fields): (_, Vec<Field>) = relation.columns().zip(&mappings).map(fetch).unzip();
         let (output, fetched) = (mapped_schema(fields.iter().cloned(), &mappings), Arc::new(Schema::new(fields)));
@@ -122,10 +126,14 @@ impl Source for PostgresSource {
         } else {
             self.time_zone()?
         };
-        let Self { options, snapshot, connection, fetched, output, .. } = *self;
+        let Self { options, snapshot, connection, relation, fetched, output, .. } = *self;
         let mut connections = vec![connection];
         while connections.len() < parts.min(chunks.len()) {
-            match snapshot.join(&options, job) {
+            // The first connection's locks may be holding up an ALTER TABLE, behind which this one would wait for ever.
+            let lock = |own: Connection| {
+                own.run("SET LOCAL lock_timeout = '1s'").and_then(|()| relation.lock_tables(&own)).map(|_| own)
+            };
+            match snapshot.join(&options, job).and_then(lock) {
                 Ok(connection) => connections.push(connection),
                 Err(error) => {
                     log::warn!("Reading through only {} connection(s): {error}", connections.len());

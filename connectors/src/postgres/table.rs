@@ -19,6 +19,8 @@ pub struct PostgresTable {
     schema: SchemaRef,
     /// Each column's own, unless it is mapped to another.
     types: Vec<Option<Type>>,
+    /// The columns that have more decimals than SQL can hold.
+    too_fine: Vec<usize>,
     job: Job,
 }
 
@@ -42,6 +44,7 @@ impl PostgresTable {
                 && wide_scale(field).is_none()
         };
         let unscaled: Vec<usize> = (0..fields.len()).filter(is_unscaled).collect();
+        let mut too_fine = Vec::new();
         if !unscaled.is_empty() {
             let names: Vec<&str> = source.relation.columns().map(|(_, name)| name).collect();
             let asks: Vec<String> =
@@ -49,17 +52,13 @@ impl PostgresTable {
             for (index, scale) in
                 unscaled.into_iter().zip(source.connection.values(&source.relation.statement(&asks.join(", "), None))?)
             {
-                let too_fine = || {
-                    Error::data(format!(
-                        "column {} has {scale} decimals, and SQL takes up to 76 digits",
-                        fields[index].name()
-                    ))
-                };
-                let scale = scale.parse().ok().filter(|scale| *scale <= 76).ok_or_else(too_fine)?;
-                fields[index] = mark_wide_scale(fields[index].clone(), scale);
+                match scale.parse() {
+                    Ok(scale @ ..=76) => fields[index] = mark_wide_scale(fields[index].clone(), scale),
+                    _ => too_fine.push(index),
+                }
             }
         }
-        Ok(Self { database, selection, read, schema: Arc::new(Schema::new(fields)), types, job: job.clone() })
+        Ok(Self { database, selection, read, schema: Arc::new(Schema::new(fields)), types, too_fine, job: job.clone() })
     }
 
     /// The filter as a condition, and how closely that follows it.
@@ -107,6 +106,12 @@ impl Table for PostgresTable {
     }
 
     fn scan(&self, columns: &[usize], filters: &[Filter], limit: Option<usize>) -> Result<Scan> {
+        if let Some(column) = columns.iter().find(|column| self.too_fine.contains(column)) {
+            return Err(Error::data(format!(
+                "column {} has more than the 76 decimals that SQL takes",
+                self.schema.field(*column).name()
+            )));
+        }
         let conditions = filters.iter().filter_map(|filter| self.condition(filter)).map(|(condition, _)| condition);
         let (selection, read) = self.selection.narrowed(&self.read, &self.schema, columns, conditions, limit);
         let mut source: PostgresSource = self.database.open(&selection, &read, &self.job)?;

@@ -97,7 +97,10 @@ pub fn convert(array: &ArrayRef, from: &Field, to: &Field, parser: &Parser, faul
     let text = Speller { spelling, zone: parser.zone.clone() }.spell(array, from)?;
     if is_typed_text {
         for (row, cell) in text.iter().enumerate().filter_map(|(row, cell)| Some((row, cell?))) {
-            let why = if new.is_time() { parse_time(cell).err() } else { Written::parse(cell).err() };
+            // PostgreSQL's numbers include these.
+            let is_special = matches!(cell, b"NaN" | b"Infinity" | b"-Infinity") && old.is_string();
+            let why =
+                if new.is_time() { parse_time(cell).err() } else { Written::parse(cell).err().filter(|_| !is_special) };
             why.into_iter().for_each(|why| faults.add(to, row, cell, why));
         }
     }

@@ -20,6 +20,8 @@ use crate::formats::codec::Compressor;
 /// A page is compressed while it is still in the CPU's cache, and is small enough for readers to skip by.
 const PAGE_ROWS: usize = 20_000;
 const PAGE_BYTES: usize = 256 << 10;
+/// What a dictionary takes for each distinct value. Those of hundreds of columns must not fill a row group by themselves.
+const TRIAL_ROW_BYTES: usize = 40;
 
 /// Turns page bodies into compressed pages. All columns share one.
 pub struct Press {
@@ -44,6 +46,8 @@ pub struct Chunk {
     dictionary: Dictionary,
     /// Whether the open page holds dictionary indices. Once off, it stays off until the chunk ends.
     indexing: bool,
+    /// The rows of the first page, which is all that a dictionary gets to prove itself on.
+    trial_rows: usize,
     pages: Vec<CompressedPage>,
     pages_bytes: usize,
     bounds: Bounds,
@@ -64,8 +68,14 @@ struct OpenPage {
 }
 
 impl Chunk {
-    pub fn new(column: ColumnDescPtr) -> Self {
+    /// `memory` is the column's share of a row group's.
+    pub fn new(column: ColumnDescPtr, memory: usize) -> Self {
+        Self::with_trial(column, (memory / TRIAL_ROW_BYTES).clamp(1000, PAGE_ROWS))
+    }
+
+    fn with_trial(column: ColumnDescPtr, trial_rows: usize) -> Self {
         Self {
+            trial_rows,
             indexing: column.physical_type() != Type::BOOLEAN,
             column,
             dictionary: Dictionary::new(),
@@ -111,7 +121,11 @@ impl Chunk {
         } else if !present.is_empty() {
             values.write_plain(&mut open.plain, &mut self.bounds);
         }
-        if open.rows >= PAGE_ROWS || open.plain.len() >= PAGE_BYTES {
+        let is_trial = self.indexing && self.pages.is_empty();
+        if open.rows >= PAGE_ROWS
+            || (is_trial && open.indices.len() >= self.trial_rows)
+            || open.plain.len() >= PAGE_BYTES
+        {
             self.end_page(press)?;
         }
         Ok(())
@@ -170,7 +184,7 @@ impl Chunk {
     /// The chunk's bytes and their description. It starts over, empty.
     pub fn close(&mut self, press: &mut Press) -> Result<(Bytes, ColumnCloseResult)> {
         self.end_page(press)?;
-        let mut chunk = std::mem::replace(self, Self::new(self.column.clone()));
+        let mut chunk = std::mem::replace(self, Self::with_trial(self.column.clone(), self.trial_rows));
         if chunk.pages.iter().any(|page| page.encoding() == Encoding::PLAIN_DICTIONARY) {
             chunk.dictionary.plain().clone_into(&mut press.body);
             let (num_values, encoding) = (chunk.dictionary.len() as u32, Encoding::PLAIN_DICTIONARY);

@@ -55,7 +55,11 @@ pub fn writer(
     let file = SerializedFileWriter::new(output, descriptor.root_schema_ptr(), Arc::new(properties.build()));
     Ok(Box::new(ParquetWriter {
         file: file.map_err(failed)?,
-        chunks: descriptor.columns().iter().cloned().map(Chunk::new).collect(),
+        chunks: descriptor
+            .columns()
+            .iter()
+            .map(|column| Chunk::new(column.clone(), memory / descriptor.num_columns()))
+            .collect(),
         press: Press { compression, compressor: Compressor::new(codec), body: Vec::new() },
         memory,
         has_rows: false,

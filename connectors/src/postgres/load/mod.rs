@@ -13,7 +13,7 @@ use super::connection::Connection;
 use super::options::Options;
 use super::sql::{quote, quoted_list};
 use crate::database::{BeforeCommit, Destination, Load, LoadInput, Sources, TableTarget, Update};
-use crate::values::convert::{find_column, require_column, resolve_mappings};
+use crate::values::convert::{require_column, resolve_mappings};
 use rows::TargetColumn;
 use sink::{Plan, TableSink};
 
@@ -23,6 +23,7 @@ pub struct PostgresTarget {
     options: Options,
     load: Load,
     table: Table,
+    takes_copy: bool,
     staging: Option<String>,
     columns: Vec<TargetColumn>,
     zone: TimeZone,
@@ -70,7 +71,15 @@ impl PostgresTarget {
             return Err(Error::usage("the staging table must not be the table itself"));
         }
         let zone = load.time_zone.clone().map_or_else(|| connection.time_zone(), Ok)?;
-        Ok(Self { options: options.clone(), load, table, staging, columns, zone })
+        Ok(Self {
+            options: options.clone(),
+            load,
+            takes_copy: table.takes_copy(&connection)?,
+            table,
+            staging,
+            columns,
+            zone,
+        })
     }
 
     fn plan(&self) -> Plan {
@@ -79,13 +88,16 @@ impl PostgresTarget {
         let (table, list) = (&self.table.name, quoted_list(&names));
         let insert_from =
             |from: &str| format!("INSERT INTO {table} ({list}) OVERRIDING SYSTEM VALUE SELECT {list} FROM {from}");
+        let start = format!(
+            "CREATE TEMPORARY TABLE {CHANGES} ON COMMIT DROP AS SELECT {list} FROM {table} LIMIT 0; ALTER TABLE {CHANGES} ADD ladle_place bigserial"
+        );
         let (into, start, unmatched, apply) = match (&self.load.update, &self.staging) {
             (Some(Update { key, inserts }), _) => {
                 let same_key =
                     key.iter().map(|name| format!("old.{0} = new.{0}", quote(name))).collect::<Vec<_>>().join(" AND ");
                 let unmatched =
                     format!("{CHANGES} AS new WHERE NOT EXISTS (SELECT FROM {table} AS old WHERE {same_key})");
-                let others = names.iter().filter(|name| find_column(key.iter().map(String::as_str), name).is_none());
+                let others = names.iter().filter(|name| !key.contains(name));
                 let changes = others.map(|name| format!("{0} = new.{0}", quote(name))).collect::<Vec<_>>().join(", ");
                 let key = quoted_list(key);
                 // Of rows with one key the last wins, as if each had its own statement.
@@ -98,9 +110,6 @@ impl PostgresTarget {
                         format!("UPDATE {table} AS old SET {changes} FROM {CHANGES} AS new WHERE {same_key}")
                     }));
                 steps.extend(inserts.then(|| insert_from(&unmatched)));
-                let start = format!(
-                    "CREATE TEMPORARY TABLE {CHANGES} ON COMMIT DROP AS SELECT {list} FROM {table} LIMIT 0; ALTER TABLE {CHANGES} ADD ladle_place bigserial"
-                );
                 (
                     CHANGES,
                     start,
@@ -111,6 +120,7 @@ impl PostgresTarget {
             (None, Some(staging)) => {
                 (staging.as_str(), String::new(), None, format!("{}; DELETE FROM {staging}", insert_from(staging)))
             }
+            (None, None) if !self.takes_copy => (CHANGES, start, None, insert_from(CHANGES)),
             (None, None) => (table.as_str(), String::new(), None, String::new()),
         };
         let copy = format!("COPY {into} ({list}) FROM STDIN");

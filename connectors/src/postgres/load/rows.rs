@@ -7,13 +7,15 @@ use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, BinaryArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use jiff::tz::TimeZone;
-use ladle_engine::{Job, Result, second_decimals};
+use ladle_engine::{Job, Result, SqlType, second_decimals};
 use tokio_postgres::Column;
-use tokio_postgres::types::Type;
+use tokio_postgres::types::{Kind, Type};
 
 use crate::postgres::columns::{is_string, most_characters, natural_field};
 use crate::postgres::connection::Connection;
+use crate::postgres::sql::quote;
 use crate::values::build::{Faults, used_bytes};
+use crate::values::calendar::parse_time;
 use crate::values::convert::convert;
 use crate::values::number::WOULD_ROUND;
 use crate::values::parse::Parser;
@@ -50,6 +52,10 @@ impl TargetColumn {
         let narrowing = match (column.type_(), column.type_modifier()) {
             (&Type::MONEY, _) => Some(["numeric".into(), "money::numeric".into()]),
             (&Type::NAME | &Type::CHAR, _) => Some(["text".into(), format!("\"{}\"::text", column.type_().name())]),
+            // Its parts may have modifiers, so only the server's own spelling is known to be kept.
+            (own, _) if has_declared_parts(own) => {
+                Some(["text".into(), format!("{}.{}::text", quote(own.schema()), quote(own.name()))])
+            }
             (own, modifier @ 0..) if is_parsed_by_server => connection
                 .values(&format!("SELECT format_type({0}, -1), format_type({0}, {modifier})", own.oid()))?
                 .try_into()
@@ -80,6 +86,14 @@ impl TargetColumn {
                 .filter_map(|(row, text)| Some((row, text.filter(|text| text.len() > most)?)));
             long.filter(|(_, text)| text.chars().count() > most)
                 .for_each(|(row, text)| faults.add(&self.field, row, text, "is longer than the column"));
+        } else if SqlType::of(&self.field).is_time() {
+            for (row, text) in array.as_string::<i32>().iter().enumerate().filter_map(|(row, text)| Some((row, text?)))
+            {
+                parse_time(text.trim().as_bytes())
+                    .err()
+                    .into_iter()
+                    .for_each(|why| faults.add(&self.field, row, text, why));
+            }
         } else if let Some((times, decimals)) =
             array.as_primitive_opt::<TimestampMicrosecondType>().zip(second_decimals(&self.field))
         {
@@ -92,6 +106,14 @@ impl TargetColumn {
             }
         }
         Ok(())
+    }
+}
+
+fn has_declared_parts(own: &Type) -> bool {
+    match own.kind() {
+        Kind::Composite(_) | Kind::Domain(_) => true,
+        Kind::Array(part) | Kind::Range(part) => has_declared_parts(part),
+        _ => false,
     }
 }
 

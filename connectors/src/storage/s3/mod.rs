@@ -66,6 +66,10 @@ fn translate(cause: object_store::Error) -> io::Error {
 }
 
 fn key(path: &str) -> io::Result<Path> {
+    // They would come back from a listing as line feeds.
+    if path.contains(['\u{85}', '\u{2028}']) {
+        return Err(io::Error::other("a name on S3 must not hold the line breaks U+0085 and U+2028"));
+    }
     Path::parse(path).map_err(io::Error::other)
 }
 

@@ -1,14 +1,15 @@
-//! What an import reads, a table or a query, and the choice of how to share it out among connections.
+//! What an import reads, a table or a query.
 
-use ladle_engine::{Error, ErrorKind, Result};
+mod sharing;
+
+use ladle_engine::{Error, Result};
 use mysql_common::packets::Column;
 use mysql_common::value::Value;
 
 use super::catalog::{self, Index, TableStatus};
 use super::columns::{Layout, natural_type};
 use super::connection::Connection;
-use super::key::{Key, KeyPart};
-use super::split::Splitter;
+use super::scan::Scan;
 use super::sql::{self, parenthesized, quote, unquote};
 use crate::database::Lexicon::MySql;
 use crate::database::{Rows, Selection, bounds};
@@ -17,72 +18,6 @@ use crate::values::convert::{find_column, require_column};
 /// A table within both is read through one connection, with no lock, and comes out in key order.
 const SMALL_ROWS: u64 = 10_000;
 const SMALL_BYTES: u64 = 8 << 20;
-/// With one of these, a query gives other rows or another order when run per range, or is computed whole each time.
-const UNSPLITTABLE: [&str; 17] = [
-    "LIMIT",
-    "FETCH",
-    "ORDER",
-    "GROUP",
-    "DISTINCT",
-    "UNION",
-    "EXCEPT",
-    "INTERSECT",
-    "OVER",
-    "RECURSIVE",
-    "RAND",
-    "UUID",
-    "UUID_SHORT",
-    "SYSDATE",
-    "ROWNUM",
-    "CONNECTION_ID",
-    "@",
-];
-/// With one of these, a filter picks other rows each time that it runs.
-const UNREPEATABLE: [&str; 5] = ["LIMIT", "RAND", "UUID", "SYSDATE", "@"];
-
-/// The statement that reads the rows, in the parts that a range goes between.
-#[derive(Clone, Default)]
-pub struct Scan {
-    select_list: String,
-    from: String,
-    /// The quoted name of the index to read along, so that no wide range is answered by a full scan.
-    index: Option<String>,
-    filters: Vec<String>,
-    /// Whether the filters narrow the index's range, and so belong in probes of that index.
-    filters_use_index: bool,
-    order: Option<String>,
-    pub limit: Option<usize>,
-    /// Whether one snapshot gives a chunk's rows in the same order every time.
-    pub is_repeatable: bool,
-    /// A query to send exactly as it is, when it is read whole.
-    verbatim: Option<String>,
-}
-
-impl Scan {
-    pub fn select(&self, range: &[String]) -> String {
-        let order = self.order.as_ref().map(|order| format!(" ORDER BY {order}")).unwrap_or_default();
-        let limit = self.limit.map(|rows| format!(" LIMIT {rows}")).unwrap_or_default();
-        let verbatim = self.verbatim.clone().filter(|_| range.is_empty());
-        verbatim.unwrap_or_else(|| self.probe(&self.select_list, range, true) + &order + &limit)
-    }
-
-    pub fn probe(&self, select_list: &str, range: &[String], always_filter: bool) -> String {
-        self.statement(select_list, "FORCE", range, always_filter)
-    }
-
-    /// MySQL does not look into an index that is forced, and then estimates every range at one row.
-    pub fn explain(&self, range: &[String]) -> String {
-        format!("EXPLAIN FORMAT=TRADITIONAL {}", self.statement("1", "USE", range, false))
-    }
-
-    fn statement(&self, select_list: &str, verb: &str, range: &[String], always_filter: bool) -> String {
-        let filters = self.filters.iter().filter(|_| always_filter || self.filters_use_index);
-        let conditions: Vec<&str> = filters.chain(range).map(String::as_str).collect();
-        let keyword = if conditions.is_empty() { "" } else { " WHERE " };
-        let hint = self.index.as_ref().map(|index| format!(" {verb} INDEX ({index})")).unwrap_or_default();
-        format!("SELECT {select_list} FROM {}{hint}{keyword}{}", self.from, conditions.join(" AND "))
-    }
-}
 
 pub struct Relation {
     pub columns: Vec<Column>,
@@ -100,6 +35,7 @@ pub struct Relation {
 struct Table {
     status: TableStatus,
     columns: Vec<Column>,
+    declared: Vec<catalog::Record>,
     /// The index that the scan is forced along.
     index: Option<Index>,
     is_small: bool,
@@ -201,7 +137,7 @@ impl Relation {
                 all.iter().find(|column| key_names.first().is_some_and(|key| *key == column.name_str())).cloned()
             }),
             key_names,
-            table: Some(Table { status, columns: all, index, is_small, is_costly: plan.len() > 1 }),
+            table: Some(Table { status, columns: all, declared: listed, index, is_small, is_costly: plan.len() > 1 }),
         };
         if has_key && chosen == Some(0) {
             relation.read_in_key_order();
@@ -278,61 +214,6 @@ impl Relation {
             tables.push(status.clone());
         }
         Ok(tables)
-    }
-
-    /// A splitter and what it cuts by, or else why one connection should read it all.
-    pub fn split(
-        &mut self,
-        connection: &mut Connection,
-        connections: usize,
-        session_is_utc: bool,
-    ) -> Result<Result<(Splitter, String), &'static str>> {
-        let unsplittable: &[&str] = if self.table.is_some() { &UNREPEATABLE } else { &UNSPLITTABLE };
-        if self.table.as_ref().is_some_and(|table| table.is_small) || self.scan.limit.is_some() {
-            return Ok(Err("there are few rows"));
-        } else if MySql.has_keyword(&self.user_sql, unsplittable) {
-            return Ok(Err("the SQL orders, limits, groups or draws its rows, so it must run once"));
-        }
-        let mut key: Vec<KeyPart> =
-            self.split_by.iter().filter_map(|column| KeyPart::new(column, session_is_utc)).collect();
-        if let Some(Table { index: Some(index), columns, is_costly: false, .. }) = &self.table {
-            let column = |name: &str| columns.iter().find(|column| column.name_str() == name);
-            let parts = || {
-                index
-                    .parts
-                    .iter()
-                    .map(|part| (part, column(&part.column).and_then(|column| KeyPart::new(column, session_is_utc))))
-            };
-            let indexed = parts().map_while(|(part, key)| {
-                key.filter(|key| key.can_use_index() && !part.is_prefix && !part.is_descending)
-            });
-            let (indexed, name) = (Key(indexed.map(KeyPart::on_index).collect()), quote(&index.name));
-            if !indexed.0.is_empty() {
-                self.scan.index = Some(name.clone());
-                let splitter = Splitter::along_index(
-                    self.scan.clone(),
-                    indexed,
-                    self.estimated_rows.unwrap_or(0),
-                    connections,
-                    connection,
-                )?;
-                return Ok(Ok((splitter, format!("ranges of the index {name}"))));
-            }
-            key = parts().map_while(|(_, key)| key).collect();
-        }
-        if key.is_empty() {
-            return Ok(Err("there is no key or split column to share the rows by"));
-        }
-        // Not every query can be a derived table: its column names may repeat, or be too long.
-        match connection.describe(&self.scan.probe(&self.scan.select_list, &[], true)) {
-            Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => {
-                return Ok(Err("the query cannot be cut into ranges"));
-            }
-            other => other?,
-        };
-        let by = format!("sampled ranges of {}", Key(key.clone()).order());
-        let splitter = Splitter::by_sample(self.scan.clone(), Key(key), connections, connection)?;
-        Ok(splitter.map(|splitter| (splitter, by)).ok_or("there are few rows"))
     }
 }
 
