@@ -20,7 +20,10 @@ pub fn command_line(bytes: &[u8]) {
         let _ = (Database::parse(word, &[]), literals::columns(word), literals::hbase_columns(word));
         let _ = word.parse::<ladle_connectors::hive::Stanza>();
     }
-    if let Ok(line) = grammar::read(words) {
+    // Setting up all the flags takes far longer than the rest.
+    if words.len() > 2
+        && let Ok(line) = grammar::read(words)
+    {
         let _ = (
             Cli::try_parse_from(line.for_clap()),
             secrets::for_executors(&line.words().1),

@@ -7,6 +7,7 @@ use clap::Args;
 
 /// A scheduler's host and port.
 #[derive(Clone)]
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 pub struct Address(pub String, pub u16);
 
 fn address(text: &str) -> Result<Address, &'static str> {

@@ -14,7 +14,7 @@ use crate::storage::{Location, Staging};
 
 /// What all of a job's open row groups or stripes may hold together. Larger ones scan faster; this keeps a job's
 /// memory near 128 MB.
-const ROW_GROUPS_MEMORY: usize = 48 << 20;
+const ROW_GROUPS_MEMORY: usize = 64 << 20;
 const MOST_CLOSING: usize = 64;
 
 type Closing = Arc<Mutex<std::collections::VecDeque<JoinHandle<io::Result<()>>>>>;

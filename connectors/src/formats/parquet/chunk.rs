@@ -22,6 +22,7 @@ const PAGE_ROWS: usize = 20_000;
 const PAGE_BYTES: usize = 256 << 10;
 /// What a dictionary takes for each distinct value. Those of hundreds of columns must not fill a row group by themselves.
 const TRIAL_ROW_BYTES: usize = 40;
+const RESTING_ROW_GROUPS: usize = 8;
 
 /// Turns page bodies into compressed pages. All columns share one.
 pub struct Press {
@@ -48,6 +49,8 @@ pub struct Chunk {
     indexing: bool,
     /// The rows of the first page, which is all that a dictionary gets to prove itself on.
     trial_rows: usize,
+    /// For how many row groups, this one included, no dictionary is tried, since the last did not pay.
+    rest: usize,
     pages: Vec<CompressedPage>,
     pages_bytes: usize,
     bounds: Bounds,
@@ -70,13 +73,14 @@ struct OpenPage {
 impl Chunk {
     /// `memory` is the column's share of a row group's.
     pub fn new(column: ColumnDescPtr, memory: usize) -> Self {
-        Self::with_trial(column, (memory / TRIAL_ROW_BYTES).clamp(1000, PAGE_ROWS))
+        Self::with_trial(column, (memory / TRIAL_ROW_BYTES).clamp(1000, PAGE_ROWS), 0)
     }
 
-    fn with_trial(column: ColumnDescPtr, trial_rows: usize) -> Self {
+    fn with_trial(column: ColumnDescPtr, trial_rows: usize, rest: usize) -> Self {
         Self {
             trial_rows,
-            indexing: column.physical_type() != Type::BOOLEAN,
+            rest,
+            indexing: rest == 0 && column.physical_type() != Type::BOOLEAN,
             column,
             dictionary: Dictionary::new(),
             pages: Vec::new(),
@@ -143,6 +147,7 @@ impl Chunk {
         if is_first && !open.indices.is_empty() && indexed_size >= open.plain_size {
             open.indices.drain(..).for_each(|index| open.plain.extend_from_slice(self.dictionary.entry(index.into())));
             (self.dictionary, self.indexing, open.indices) = (Dictionary::new(), false, Vec::new());
+            self.rest = RESTING_ROW_GROUPS;
         }
 
         let body = &mut press.body;
@@ -184,7 +189,10 @@ impl Chunk {
     /// The chunk's bytes and their description. It starts over, empty.
     pub fn close(&mut self, press: &mut Press) -> Result<(Bytes, ColumnCloseResult)> {
         self.end_page(press)?;
-        let mut chunk = std::mem::replace(self, Self::with_trial(self.column.clone(), self.trial_rows));
+        let mut chunk = std::mem::replace(
+            self,
+            Self::with_trial(self.column.clone(), self.trial_rows, self.rest.saturating_sub(1)),
+        );
         if chunk.pages.iter().any(|page| page.encoding() == Encoding::PLAIN_DICTIONARY) {
             chunk.dictionary.plain().clone_into(&mut press.body);
             let (num_values, encoding) = (chunk.dictionary.len() as u32, Encoding::PLAIN_DICTIONARY);

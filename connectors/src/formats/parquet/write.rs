@@ -20,6 +20,9 @@ use crate::formats::{Codec, Output, write_failed};
 
 /// Keeps a large batch from overfilling a page or a dictionary.
 const SLICE_ROWS: usize = 8192;
+/// A wide table's batches have few rows. Unless a column takes several at once, its dictionary is never in the cache.
+const GATHERED_ROWS: usize = 2048;
+const GATHERED_BYTES: usize = 4 << 20;
 
 /// Parquet's name for the codec, and the codec that its pages then need.
 pub fn page_compression(codec: Codec) -> Result<(Compression, Codec)> {
@@ -62,6 +65,8 @@ pub fn writer(
             .collect(),
         press: Press { compression, compressor: Compressor::new(codec), body: Vec::new() },
         memory,
+        gathered: Vec::new(),
+        gathered_bytes: 0,
         has_rows: false,
     }))
 }
@@ -91,10 +96,25 @@ struct ParquetWriter {
     chunks: Vec<Chunk>,
     press: Press,
     memory: usize,
+    gathered: Vec<RecordBatch>,
+    gathered_bytes: usize,
     has_rows: bool,
 }
 
 impl ParquetWriter {
+    fn encode_gathered(&mut self) -> Result<()> {
+        let (batches, _) = (std::mem::take(&mut self.gathered), std::mem::take(&mut self.gathered_bytes));
+        for (index, chunk) in self.chunks.iter_mut().enumerate() {
+            for array in batches.iter().map(|batch| batch.column(index)) {
+                for start in (0..array.len()).step_by(SLICE_ROWS) {
+                    chunk.write(&array.slice(start, SLICE_ROWS.min(array.len() - start)), &mut self.press)?;
+                    self.has_rows = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn end_row_group(&mut self) -> Result<()> {
         if !std::mem::take(&mut self.has_rows) {
             return Ok(());
@@ -110,13 +130,14 @@ impl ParquetWriter {
 
 impl PartWriter for ParquetWriter {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        for start in (0..batch.num_rows()).step_by(SLICE_ROWS) {
-            let length = SLICE_ROWS.min(batch.num_rows() - start);
-            for (chunk, array) in self.chunks.iter_mut().zip(batch.columns()) {
-                chunk.write(&array.slice(start, length), &mut self.press)?;
-            }
-            self.has_rows = true;
+        self.gathered.push(batch.clone());
+        self.gathered_bytes += batch.get_array_memory_size();
+        if self.gathered_bytes < GATHERED_BYTES
+            && self.gathered.iter().map(RecordBatch::num_rows).sum::<usize>() < GATHERED_ROWS
+        {
+            return Ok(());
         }
+        self.encode_gathered()?;
         if self.chunks.iter().map(Chunk::memory).sum::<usize>() >= self.memory {
             self.end_row_group()?;
         }
@@ -124,6 +145,7 @@ impl PartWriter for ParquetWriter {
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
+        self.encode_gathered()?;
         self.end_row_group()?;
         let buffered = self.file.into_inner().map_err(failed)?;
         buffered.into_inner().map_err(write_failed)?.close().map_err(write_failed)
