@@ -41,8 +41,9 @@ fn run_block(block: &str) {
     scratch.write(".shop.password", "hunter2\n");
     scratch.write("reports/totals/part-m-00000", "1,2\n");
     scratch.write("lines.txt", "1\tto be or not to be\n");
-    let mut script =
-        String::from("trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT; ladle() { \"$LADLE\" \"$@\" <<<hunter2; }\n");
+    let mut script = String::from(
+        "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT; ladle() { \"$LADLE\" \"$@\" <<<hunter2; }\n",
+    );
     let inputs = [
         ("reference/rates", "'EUR' AS currency, 2 AS rate"),
         ("changes", "1 AS id, 'new' AS name"),
