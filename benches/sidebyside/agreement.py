@@ -14,9 +14,8 @@ Check = Callable[[Dataset, Path, str], None]
 
 
 def data_files(directory: Path) -> list[Path]:
-    return sorted(
-        file for file in directory.rglob("[!._]*") if file.is_file() and file.parent.name != ".ladle"
-    )
+    files = (file for file in directory.rglob("[!._]*") if file.is_file())
+    return sorted(f for f in files if not any(part[0] == "." for part in f.relative_to(directory).parts))
 
 
 def size(directory: Path) -> int | None:

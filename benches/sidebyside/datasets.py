@@ -193,7 +193,9 @@ SHAPES = (
     _shape("prose", 100_000, [Column("body", "TEXT", _PROSE)]),
     _shape("blobs", 300, [Column("body", "LONGBLOB", _BLOB)]),
     _shape("uuids", 2_000_000, map(_mixed, range(4)), Column("id", "CHAR(36)", "md5(i::TEXT)::UUID::TEXT")),
-    _shape("outlier", 3_000_000, map(_mixed, range(4)), Column("id", "BIGINT", "if(i = 1, 1::BIGINT << 60, i)")),
+    _shape(
+        "outlier", 3_000_000, map(_mixed, range(4)), Column("id", "BIGINT", "if(i = 1, 1::BIGINT << 60, i)")
+    ),
 )
 DATASETS = {d.name: d for d in (LINEITEM, WIDE, SMALL, ORDERS, LIVE, *SHAPES, LINEITEM10)}
 

@@ -65,7 +65,7 @@ def _without_newest(dataset: Dataset, rows: int) -> Iterator[None]:
     yield
     sql(
         f"INSERT INTO {table} TABLE newest; DROP TABLE newest; "
- f"ALTER TABLE {table} COMMENT '{dataset.version}'"
+        f"ALTER TABLE {table} COMMENT '{dataset.version}'"
     )
 
 

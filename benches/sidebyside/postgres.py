@@ -69,7 +69,9 @@ def ladle_import(*flags: str) -> Program:
 def _discard(dataset: Dataset, _out: Path) -> Command:
     """Each of two clients reads half of the rows."""
     halves = dataset.halves()
-    copies = (f"COPY (SELECT * FROM {dataset.name} WHERE {half}) TO STDOUT (FORMAT binary)" for half in halves)
+    copies = (
+        f"COPY (SELECT * FROM {dataset.name} WHERE {half}) TO STDOUT (FORMAT binary)" for half in halves
+    )
     script = '"${@:3}" -c "$1" >/dev/null & "${@:3}" -c "$2" >/dev/null && wait $!'
     return ["bash", "-c", script, "bash", *copies, *PSQL]
 
@@ -79,7 +81,10 @@ def _connectorx(dataset: Dataset, out: Path) -> Command:
 
 
 def _spark(dataset: Dataset, out: Path) -> Command:
-    return [*spark_submit("postgresql"), *peer("spark_parquet.py", f"jdbc:postgresql://{PLACE}", dataset, out)]
+    return [
+        *spark_submit("postgresql"),
+        *peer("spark_parquet.py", f"jdbc:postgresql://{PLACE}", dataset, out),
+    ]
 
 
 def _reading(program: Program, check: agreement.Check) -> Contender:
