@@ -1,4 +1,4 @@
-"""Every format, codec and way of reading, beside the floor. What DuckDB cannot read, `ladle verify` checks."""
+"""Every format, codec and way of reading, beside the floor. `ladle verify` checks all but Parquet."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

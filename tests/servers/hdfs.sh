@@ -4,7 +4,7 @@
 HADOOP_JARS=$STATE/packages/hadoop
 SHORT_LIVED_JVM=(-XX:TieredStopAtLevel=1 -Xshare:auto -XX:-UsePerfData)
 ONE_DATANODE=(dfs.replication=1 dfs.datanode.hostname=localhost dfs.namenode.fs-limits.min-block-size=65536
-    dfs.namenode.safemode.{extension,threshold-pct}=0)
+    dfs.namenode.safemode.{extension,threshold-pct}"=0")
 
 hdfs_select() {
     pid_files=("$dir/datanode.pid" "$dir/namenode.pid")

@@ -82,7 +82,7 @@ ha_start() {
         "dfs.client.failover.proxy.provider.secure=$server.namenode.ha.ConfiguredFailoverProxyProvider" \
         "dfs.namenode.shared.edits.dir=file://$dir/data/edits" \
         "dfs.namenode.name.dir."{"secure.a=$dir/data/a","secure.b=$dir/data/b"} \
-        "dfs.namenode.rpc-address.secure."{a=localhost:$port,b=localhost:$((port + 1))} \
+        "dfs.namenode.rpc-address.secure."{a=localhost:"$port",b=localhost:$((port + 1))} \
         "dfs.namenode.http-address.secure."{a=localhost:$((port + 5)),b=localhost:$((port + 6))} \
         "dfs.datanode."{address=127.0.0.1:$((port + 2)),ipc.address=127.0.0.1:$((port + 3))} \
         "dfs.datanode.http.address=127.0.0.1:$((port + 4))"
