@@ -72,7 +72,7 @@ fn any_key_on_mariadb() {
 #[test]
 fn any_key_on_older_and_newer_mysql() {
     ALL_SERVERS[2..].iter().for_each(|server| {
-        check_keys(*server, &[KEYS[0], KEYS[2], KEYS[3], KEYS[8], KEYS[10], KEYS[12], KEYS[15], KEYS[5]])
+        check_keys(*server, &[KEYS[0], KEYS[2], KEYS[3], KEYS[8], KEYS[10], KEYS[12], KEYS[19], KEYS[5]])
     });
 }
 
