@@ -30,13 +30,14 @@ def contenders(dataset: Dataset) -> dict[str, Contender]:
     }
 
 
-def _create(dataset: Dataset, table: str) -> None:
+def _own_type(mysql: str) -> str:
     # CHAR would be padded here, and then differ from the reference.
-    types = (c.type.replace("DATETIME", "TIMESTAMP").replace("VARCHAR", "CHAR") for c in dataset.columns)
-    columns = ", ".join(
-        f"{column.name} {type_.replace('CHAR', 'VARCHAR')}"
-        for column, type_ in zip(dataset.columns, types, strict=True)
-    )
+    others = {"DATETIME": "TIMESTAMP", "DOUBLE": "FLOAT8", "LONGBLOB": "BYTEA"}
+    return others.get(mysql, f"VAR{mysql}" if mysql.startswith("CHAR") else mysql)
+
+
+def _create(dataset: Dataset, table: str) -> None:
+    columns = ", ".join(f"{column.name} {_own_type(column.type)}" for column in dataset.columns)
     call([*PSQL, "-c", f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} ({columns})"])
 
 
