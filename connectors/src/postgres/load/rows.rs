@@ -17,7 +17,7 @@ use crate::postgres::sql::quote;
 use crate::values::build::{Faults, used_bytes};
 use crate::values::calendar::parse_time;
 use crate::values::convert::convert;
-use crate::values::number::WOULD_ROUND;
+use crate::values::number::{Float, WOULD_ROUND, parse_float};
 use crate::values::parse::Parser;
 use crate::values::spell::{Speller, rewrite, write_hex};
 use crate::values::{JavaType, Spelling};
@@ -32,6 +32,8 @@ pub struct TargetColumn {
     /// For such a column: its type without and with a modifier, by which the server would round a value.
     pub narrowing: Option<[String; 2]>,
     most_characters: Option<usize>,
+    /// Tells text that has more digits than its parts can hold at all.
+    is_too_fine: Option<fn(&str) -> bool>,
 }
 
 impl TargetColumn {
@@ -73,10 +75,17 @@ impl TargetColumn {
             is_parsed_by_server,
             narrowing,
             most_characters: most_characters(column),
+            is_too_fine: precision_test(column.type_()).filter(|_| is_parsed_by_server),
         })
     }
 
     fn check(&self, array: &dyn Array, faults: &mut Faults) -> Result<()> {
+        if let Some(is_too_fine) = self.is_too_fine {
+            let texts = array.as_string::<i32>().iter().enumerate().filter_map(|(row, text)| Some((row, text?)));
+            texts
+                .filter(|(_, text)| is_too_fine(text))
+                .for_each(|(row, text)| faults.add(&self.field, row, text, WOULD_ROUND));
+        }
         if let Some(most) = self.most_characters {
             // The server cuts off spaces that do not fit.
             let long = array
@@ -106,6 +115,37 @@ impl TargetColumn {
             }
         }
         Ok(())
+    }
+}
+
+fn precision_test(own: &Type) -> Option<fn(&str) -> bool> {
+    fn rounds<F: Float>(text: &str) -> bool {
+        let mut numbers = text.split(|own: char| !own.is_ascii_alphanumeric() && !"+-.".contains(own));
+        numbers.any(|number| matches!(parse_float::<F>(number.as_bytes()), Err(WOULD_ROUND)))
+    }
+    fn has_less_than_micros(text: &str) -> bool {
+        text.split('.')
+            .skip(1)
+            .any(|rest| rest.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0'))
+    }
+    match (own, own.kind()) {
+        (_, Kind::Array(part) | Kind::Range(part) | Kind::Multirange(part)) => precision_test(part),
+        (&Type::FLOAT4, _) => Some(rounds::<f32>),
+        (
+            &Type::FLOAT8
+            | &Type::POINT
+            | &Type::LINE
+            | &Type::LSEG
+            | &Type::BOX
+            | &Type::PATH
+            | &Type::POLYGON
+            | &Type::CIRCLE,
+            _,
+        ) => Some(rounds::<f64>),
+        (&Type::TIME | &Type::TIMETZ | &Type::TIMESTAMP | &Type::TIMESTAMPTZ | &Type::INTERVAL, _) => {
+            Some(has_less_than_micros)
+        }
+        _ => None,
     }
 }
 
