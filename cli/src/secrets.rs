@@ -13,6 +13,11 @@ fn is_secret(name: &str) -> bool {
         && !name.ends_with("password-file")
 }
 
+fn has_secret_parameter(url: &str) -> bool {
+    let mut pairs = url.split(['?', '&', ';', ',', '(']).skip(1).filter_map(|pair| pair.split_once('='));
+    pairs.any(|(name, _)| is_secret(name))
+}
+
 /// The URL without its passwords, and whether one of them was the login's.
 fn without_passwords(url: &str) -> (String, bool) {
     // A password may hold a `?`, which then comes before the `@` and any `=`.
@@ -46,12 +51,7 @@ pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
                 );
             }
             "--connect" | "--source" | "--D" => {
-                if url
-                    .split(['?', '&', ';', ',', '('])
-                    .skip(1)
-                    .any(|pair| pair.split_once('=').is_some_and(|(name, _)| is_secret(name)))
-                    || (flag != "--connect" && has_login)
-                {
+                if has_secret_parameter(&url) || (flag != "--connect" && has_login) {
                     return Err(Error::usage(format!(
                         "{flag} holds a password, which no job keeps; use --password-file or --connection-param-file"
                     )));
@@ -84,10 +84,7 @@ pub fn for_executors(arguments: &[String]) -> Result<Vec<String>> {
     let mut kept = Vec::new();
     for word in arguments {
         let (flag, value) = word.split_once('=').unwrap_or((word, ""));
-        let has_secret = || {
-            let mut pairs = value.split(['?', '&', ';', ',', '(']).skip(1).filter_map(|pair| pair.split_once('='));
-            without_passwords(value).1 || pairs.any(|(name, _)| is_secret(name))
-        };
+        let has_secret = || without_passwords(value).1 || has_secret_parameter(value);
         match flag {
             "--keytab" | "--principal" | "--tokenCacheFile" | "--hs2-password" => {}
             "--D"
@@ -108,9 +105,13 @@ fn stays_here() -> Error {
     )
 }
 
-/// They are mysqldump's options.
+/// They are mysqldump's options, or a schema, whose name is no secret however it is spelled.
 pub fn leave_out_of_extras(extras: &[String]) -> Result<Vec<String>> {
-    if extras.iter().any(|word| word.starts_with("-p") || (word.starts_with('-') && is_secret(word))) {
+    let names_schema = |at: usize| {
+        !extras[at].starts_with('-')
+            && extras[..at].last().is_some_and(|flag| matches!(flag.as_str(), "--schema" | "-schema"))
+    };
+    if extras.iter().enumerate().any(|(at, word)| word.starts_with("-p") || (is_secret(word) && !names_schema(at))) {
         return Err(Error::usage("the words after -- hold a password, which no job keeps; use --password-file"));
     }
     Ok(extras.to_vec())
@@ -119,6 +120,14 @@ pub fn leave_out_of_extras(extras: &[String]) -> Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_schema_after_the_dashes_may_look_like_a_secret() {
+        let is_kept = |words: [&str; 2]| leave_out_of_extras(&words.map(String::from)).is_ok();
+        assert!(is_kept(["--schema", "passports"]));
+        assert!(!is_kept(["--init-command", "SET @password='hunter2'"]));
+        assert!(!is_kept(["--schema", "--password=hunter2"]));
+    }
 
     #[test]
     fn no_way_of_giving_a_password_is_kept() {
