@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     # The test servers come from Debian 12's packages. Without an init, those that are stopped would stay as zombies.
     container:
-      image: rust:1.95-bookworm
+      image: rust:1.100-bookworm
       options: --init
     timeout-minutes: 90
     steps:

@@ -68,7 +68,7 @@ impl SqlType {
     }
 
     pub fn record_on(self, mut field: Field) -> Field {
-        field.metadata_mut().insert(TYPE_KEY.into(), <&str>::from(self).into());
+        field.metadata_mut().insert(TYPE_KEY, <&str>::from(self));
         field
     }
 
@@ -92,7 +92,7 @@ impl SqlType {
 
 /// Records how many decimals the database writes a time's seconds with.
 pub fn mark_second_decimals(mut field: Field, decimals: u8) -> Field {
-    field.metadata_mut().insert(DECIMALS_KEY.into(), decimals.to_string());
+    field.metadata_mut().insert(DECIMALS_KEY, decimals.to_string());
     field
 }
 
@@ -102,7 +102,7 @@ pub fn second_decimals(field: &Field) -> Option<usize> {
 
 /// Records that the column is an ENUM or a SET.
 pub fn mark_members(mut field: Field) -> Field {
-    field.metadata_mut().insert(MEMBERS_KEY.into(), String::new());
+    field.metadata_mut().insert(MEMBERS_KEY, String::new());
     field
 }
 
@@ -112,7 +112,7 @@ pub fn has_members(field: &Field) -> bool {
 
 /// Records the scale of a decimal that has too many digits for any type but text.
 pub fn mark_wide_scale(mut field: Field, scale: u8) -> Field {
-    field.metadata_mut().insert(WIDE_SCALE_KEY.into(), scale.to_string());
+    field.metadata_mut().insert(WIDE_SCALE_KEY, scale.to_string());
     field
 }
 
@@ -122,7 +122,7 @@ pub fn wide_scale(field: &Field) -> Option<i8> {
 
 /// Records the length of a CHAR or VARCHAR.
 pub fn mark_most_characters(mut field: Field, most: usize) -> Field {
-    field.metadata_mut().insert(CHARACTERS_KEY.into(), most.to_string());
+    field.metadata_mut().insert(CHARACTERS_KEY, most.to_string());
     field
 }
 
@@ -132,7 +132,7 @@ pub fn most_characters(field: &Field) -> Option<usize> {
 
 /// Marks a column as part of the key by which errors name a row.
 pub fn mark_key(mut field: Field) -> Field {
-    field.metadata_mut().insert(KEY_KEY.into(), String::new());
+    field.metadata_mut().insert(KEY_KEY, String::new());
     field
 }
 

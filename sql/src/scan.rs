@@ -95,11 +95,11 @@ impl TableProvider for Provider {
     async fn scan(
         &self,
         _: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let wanted = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let wanted = projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[usize]>::to_vec);
         let filters: Vec<_> = filters.iter().filter_map(|expr| pushdown::filter(expr, &self.schema)).collect();
         // To count rows, one column has to be read.
         let first = |is_fit: fn(&Field) -> bool| self.schema.fields().iter().position(|field| is_fit(field));

@@ -32,7 +32,8 @@ impl Log for Logger {
 
     fn log(&self, record: &Record<'_>) {
         let Some(name) = logger_name(record.metadata()) else { return };
-        let mut line = format!("{} {} {name}: ", jiff::Zoned::now().strftime("%y/%m/%d %H:%M:%S"), record.level());
+        let mut line =
+            format!("{} {} {name}: ", jiff::ZonedDateTime::now().strftime("%y/%m/%d %H:%M:%S"), record.level());
         // A name or value with a line break must not pass for a line of the log.
         for character in record.args().to_string().chars() {
             if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }

@@ -10,7 +10,7 @@ use arrow_avro::reader::{ReaderBuilder, read_header_info};
 use arrow_avro::schema::SCHEMA_METADATA_KEY;
 use arrow_avro::writer::format::AvroBinaryFormat;
 use arrow_avro::writer::{Encoder, WriterBuilder};
-use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use arrow_schema::{DataType, Field, Metadata, Schema, SchemaRef, TimeUnit};
 use ladle_engine::{Error, PartWriter, Result, SqlType, most_characters};
 use serde_json::{Value, json};
 
@@ -122,7 +122,7 @@ pub fn writer(
         .zip(names)
         .map(|(field, name)| Field::new(name, field.data_type().clone(), true))
         .collect();
-    let schema = Schema::new_with_metadata(fields, [(SCHEMA_METADATA_KEY.to_owned(), json)].into());
+    let schema = Schema::new_with_metadata(fields, [(SCHEMA_METADATA_KEY.to_owned(), json)]);
     let encoder = WriterBuilder::new(schema).build_encoder::<AvroBinaryFormat>().map_err(Error::internal)?;
     Ok(Box::new(AvroWriter { encoder, codec, compressor: Compressor::new(codec), sync, output }))
 }
@@ -190,7 +190,7 @@ pub fn read(window: Window) -> Result<TypedFile> {
     }
     let walls = says(WALL_TIMES_KEY).map(|list| (WALL_TIMES_KEY.to_owned(), list));
     let metadata = walls.into_iter().chain([(SCHEMA_METADATA_KEY.to_owned(), json)]);
-    let schema = Arc::new(Schema::new_with_metadata(fields, metadata.collect()));
+    let schema = Arc::new(Schema::new_with_metadata(fields, Metadata::from_iter(metadata)));
     if let Some(codec) = says("avro.codec").filter(|codec| codec == "xz") {
         return Err(Error::usage(format!("the file is compressed with {codec}, which ladle does not read")));
     }

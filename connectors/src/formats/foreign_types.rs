@@ -33,7 +33,7 @@ pub enum Calendar {
 }
 
 fn with_entry(mut field: Field, key: &str, value: &str) -> Field {
-    field.metadata_mut().insert(key.into(), value.into());
+    field.metadata_mut().insert(key, value);
     field
 }
 

@@ -36,7 +36,7 @@ pub fn schema(source: &Schema, is_avro: bool) -> SchemaRef {
         _ => field.as_ref().clone(),
     });
     let metadata = metadata.map(|(key, value)| (key.to_owned(), value));
-    Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), metadata.into()))
+    Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), metadata))
 }
 
 /// What tells Spark the calendar of a Parquet or Avro file's dates. Spark looks for it only in a file that names a

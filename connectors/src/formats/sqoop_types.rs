@@ -100,7 +100,7 @@ impl SqoopLayout {
         let doc = format!("{DOC_PREFIX}{table}");
         let avro_schema = naming.avro_record(json!({"doc": doc, "fields": avro_fields, "tableName": table}));
         let metadata = [(PARQUET_SCHEMA_KEY.to_owned(), avro_schema.to_string())];
-        Self { schema: Arc::new(Schema::new_with_metadata(fields, metadata.into())), avro_schema, zone: zone.clone() }
+        Self { schema: Arc::new(Schema::new_with_metadata(fields, metadata)), avro_schema, zone: zone.clone() }
     }
 
     /// Lets a writer of this layout take the source's batches.

@@ -15,7 +15,7 @@ const KEY: &str = "ladle.hbase_bytes";
 
 pub fn mark_bytes(mut field: Field) -> Field {
     let own = field.data_type().to_string();
-    field.metadata_mut().insert(KEY.into(), own);
+    field.metadata_mut().insert(KEY, own);
     field
 }
 

@@ -76,7 +76,7 @@ fn log_in(wire: &mut Wire, host: &str, options: &Options) -> Result<u32> {
         options.database.as_deref().map(str::as_bytes),
         Some(plugin),
         capabilities,
-        Some(attributes).filter(|_| capabilities.contains(Can::CLIENT_CONNECT_ATTRS)),
+        capabilities.contains(Can::CLIENT_CONNECT_ATTRS).then_some(attributes),
         MOST_PACKET_BYTES,
     )))?;
     loop {

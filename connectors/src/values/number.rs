@@ -262,11 +262,7 @@ mod tests {
             assert_eq!(text, expected.trim_end_matches('.'));
             let line = format!("9.99999999999999{text}");
             let short = ShortDecimals::new(scale as i8).parse(line.as_bytes(), 16..line.len());
-            assert_eq!(
-                short.map(i128::from),
-                Some(value).filter(|_| text.trim_start_matches('-').len() <= 16),
-                "{text}"
-            );
+            assert_eq!(short.map(i128::from), (text.trim_start_matches('-').len() <= 16).then_some(value), "{text}");
             assert_eq!(parse_scaled(text.as_bytes(), scale as i8), Ok(value));
         }
     }

@@ -84,7 +84,7 @@ pub fn functions() -> Vec<Function> {
         to_value::<Int64Type>("ascii", "b", |row| Some(row.bytes(0).first().map_or(0, |byte| (*byte).into()))),
         to_value::<Int64Type>("locate", "tti?", |row| {
             let skipped = row.optional(2).unwrap_or(1) - 1;
-            let rest = Some(after(row.text(1), skipped)).filter(|_| (0..=length(row.text(1))).contains(&skipped));
+            let rest = (0..=length(row.text(1))).contains(&skipped).then(|| after(row.text(1), skipped));
             Some(rest.and_then(|rest| Some(skipped + length(&rest[..rest.find(row.text(0))?]) + 1)).unwrap_or(0))
         }),
         to_text("upper ucase", "t", |row, out| recase(row.text(0), char::to_uppercase, out)),

@@ -1,6 +1,7 @@
 //! ORC files. `orc-rust` reads them and has their metadata's types. They are written here, since it writes no decimals
 //! and keeps its encoders to itself.
 
+mod bridge;
 mod column;
 mod read;
 mod runs;

@@ -8,6 +8,7 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use ladle_engine::{Error, Result, catch_panic};
+use orc_prost::Message;
 use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::compression::Decompressor;
 use orc_rust::projection::ProjectionMask;
@@ -16,9 +17,8 @@ use orc_rust::reader::ChunkReader;
 use orc_rust::reader::metadata::{FileMetadata, read_metadata};
 use orc_rust::schema::{ArrowSchemaOptions, RootDataType, TimestampPrecision};
 use orc_rust::stripe::{Stripe, StripeMetadata};
-use prost::Message;
 
-use super::times;
+use super::{bridge, times};
 use crate::formats::conventions::{SPARK_TYPE_KEY, SPARK_VERSION_KEY, with_spark_type};
 use crate::formats::foreign_types::{Calendar, mark_unreadable, mark_uuid, require_readable};
 use crate::formats::hive_layout::PROLEPTIC_KEY;
@@ -56,9 +56,10 @@ pub fn read(window: Window, is_wanted: &dyn Fn(&str) -> bool) -> Result<TypedFil
     let natural = columns.create_arrow_schema_with_options(&HashMap::new(), options);
     let (mut fields, mut decoded) = (Vec::new(), Vec::new());
     for (field, column) in natural.fields().iter().zip(columns.children()) {
-        let field = field.as_ref().clone();
+        let theirs = field.as_ref().clone();
+        let field = bridge::field(&theirs);
         let is_time = matches!(field.data_type(), DataType::Timestamp(..));
-        decoded.push(if is_time { field.clone().with_data_type(times::NANOSECONDS) } else { field.clone() });
+        decoded.push(if is_time { theirs.with_data_type(bridge::NANOSECONDS) } else { theirs });
         fields.push(meaning(field, column.data_type().column_index(), &script, &footer));
     }
     let (schema, rows) = (Arc::new(Schema::new_with_metadata(fields, metadata)), file.number_of_rows());
@@ -71,7 +72,7 @@ pub fn read(window: Window, is_wanted: &dyn Fn(&str) -> bool) -> Result<TypedFil
         window,
         file,
         columns,
-        decoded: Arc::new(Schema::new(decoded)),
+        decoded: Arc::new(orc_arrow::datatypes::Schema::new(decoded)),
         schema: schema.clone(),
         is_javas,
     };
@@ -138,7 +139,7 @@ struct Stripes {
     file: FileMetadata,
     columns: RootDataType,
     /// The types that `orc-rust` is asked for.
-    decoded: SchemaRef,
+    decoded: orc_arrow::datatypes::SchemaRef,
     schema: SchemaRef,
     batch_rows: usize,
     is_javas: bool,
@@ -152,7 +153,7 @@ impl Stripes {
         // `orc-rust` knows neither all of Java's zones nor their rules, so it is shown a footer that names none.
         let zone_name = footer.writer_timezone.take();
         let has_wall_times = self.schema.fields().iter().zip(self.decoded.fields()).any(|(field, decoded)| {
-            matches!(field.data_type(), DataType::Timestamp(_, None)) && *decoded.data_type() == times::NANOSECONDS
+            matches!(field.data_type(), DataType::Timestamp(_, None)) && *decoded.data_type() == bridge::NANOSECONDS
         });
         let zone = zone_name
             .filter(|name| has_wall_times && !name.is_empty())
@@ -170,7 +171,8 @@ impl Stripes {
         let (schema, is_javas) = (self.schema.clone(), self.is_javas);
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch.map_err(damaged)?;
-            let columns = batch.columns().iter().zip(schema.fields()).map(|(array, field)| match field.data_type() {
+            let arrays = bridge::columns(&batch)?;
+            let columns = arrays.iter().zip(schema.fields()).map(|(array, field)| match field.data_type() {
                 own if own == array.data_type() => Ok(array.clone()),
                 DataType::Timestamp(_, own_zone) if *array.data_type() == times::NANOSECONDS => {
                     times::decode(array, field, zone.as_ref().filter(|_| own_zone.is_none()), is_javas)

@@ -5,12 +5,12 @@ use std::io::{self, BufWriter, Write};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use ladle_engine::{Error, PartWriter, Result};
+use orc_prost::Message;
 use orc_rust::proto::{
     CalendarKind, ColumnEncoding, ColumnStatistics, CompressionKind, Footer, Metadata, PostScript, RowIndex,
     RowIndexEntry, Stream, StripeFooter, StripeInformation, StripeStatistics, Type, UserMetadataItem, column_encoding,
     stream, r#type,
 };
-use prost::Message;
 
 use super::block_header;
 use super::column::{Column, orc_type, require_storable};
@@ -56,7 +56,7 @@ pub fn writer(
     };
     let types = [Ok(root)].into_iter().chain(fields.iter().map(|field| orc_type(field, !is_for_hive)));
     let mut metadata = schema.metadata().clone();
-    metadata.insert(PROLEPTIC_KEY.into(), (!is_for_hive).to_string());
+    metadata.insert(PROLEPTIC_KEY, (!is_for_hive).to_string());
     let item = |(name, value): (String, String)| UserMetadataItem { name: Some(name), value: Some(value.into()) };
     let calendar = if is_for_hive { CalendarKind::JulianGregorian } else { CalendarKind::ProlepticGregorian };
     let footer = Footer {
@@ -286,7 +286,9 @@ mod tests {
             }
             writer.finish().unwrap();
             let reader = orc_rust::ArrowReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
-            let batches: Vec<_> = reader.build().map(Result::unwrap).collect();
+            let crossed =
+                |theirs| RecordBatch::try_new(table.schema(), super::super::bridge::columns(&theirs).unwrap());
+            let batches: Vec<_> = reader.build().map(|theirs| crossed(theirs.unwrap()).unwrap()).collect();
             assert_eq!(arrow_select::concat::concat_batches(&table.schema(), &batches).unwrap(), table);
         }
     }

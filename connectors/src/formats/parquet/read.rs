@@ -63,7 +63,8 @@ pub fn read(window: Window, is_wanted: &dyn Fn(&str) -> bool) -> Result<TypedFil
     let (fields, shifts): (Vec<_>, Vec<_>) =
         meaning::columns(file.file_metadata(), exact.schema(), &wanted)?.into_iter().unzip();
     let pairs = file.file_metadata().key_value_metadata().into_iter().flatten();
-    let metadata = pairs.map(|pair| (pair.key.clone(), pair.value.clone().unwrap_or_default())).collect();
+    let metadata: arrow_schema::Metadata =
+        pairs.map(|pair| (pair.key.clone(), pair.value.clone().unwrap_or_default())).collect();
     let (settled, mut decoded) = (Schema::new(fields.clone()), reader(&exact, wanted)?);
     let mut unread = Some(rows);
     let batches = std::iter::from_fn(move || {

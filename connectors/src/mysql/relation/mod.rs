@@ -132,7 +132,7 @@ impl Relation {
         scan.filters_use_index = narrowing.is_some();
         let mut relation = Self {
             columns,
-            estimated_rows: estimated_rows.or(Some(status.rows).filter(|_| !status.is_view)),
+            estimated_rows: estimated_rows.or((!status.is_view).then_some(status.rows)),
             scan,
             user_sql: filter.unwrap_or_default().into(),
             split_by: split_by.or_else(|| {
