@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-
-use crate::support::*;
 use source::{Row, Server, Source, sorted};
 use target::{Format, Kind, Target};
+
+use crate::support::*;
 
 const STEPS: usize = 35;
 

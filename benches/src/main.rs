@@ -2,8 +2,8 @@
 
 use std::thread;
 
-use ladle_connectors::mysql::{Connection, Options};
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_databases::mysql::{Connection, Options};
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -1,7 +1,7 @@
 //! The command line's entry for `cargo fuzz`. Any bytes must give a result or an error. Nothing is connected to.
 
 use clap::Parser;
-use ladle_connectors::database::Database;
+use ladle_databases::database::Database;
 
 use crate::arguments::Cli;
 use crate::grammar::{self, literals, options_file};
@@ -18,7 +18,7 @@ pub fn command_line(bytes: &[u8]) {
     let words: Vec<String> = ["ladle"].into_iter().chain(text.split(' ')).map(|word| word.replace('~', " ")).collect();
     for word in &words {
         let _ = (Database::parse(word, &[]), literals::columns(word), literals::hbase_columns(word));
-        let _ = word.parse::<ladle_connectors::hive::Stanza>();
+        let _ = word.parse::<ladle_lake::hive::Stanza>();
     }
     // Setting up all the flags takes far longer than the rest.
     if words.len() > 2

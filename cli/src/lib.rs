@@ -14,12 +14,11 @@ mod tools;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use ladle_engine::{Error, ErrorKind, Result, catch_panic};
-
 use arguments::{Cli, Tool};
+use clap::Parser;
 use grammar::CommandLine;
 use jobs::SavedJob;
+use ladle_core::{Error, ErrorKind, Result, catch_panic};
 use settings::Settings;
 
 /// The logger and the words by which Sqoop reports a tool's failure.
@@ -27,6 +26,7 @@ type FailureLine = Option<(&'static str, &'static str)>;
 
 pub fn main() -> ExitCode {
     terminal::start_logging();
+    ladle_core::Setting::choose_wording(|setting| format!("--{}", setting.0.replace('_', "-")));
     let mut failure_line = None;
     // Each panic is caught and reported as an error; --verbose adds where it was.
     std::panic::set_hook(Box::new(|panic| log::debug!("{panic}")));

@@ -1,7 +1,7 @@
 //! Keeping passwords out of saved jobs, and out of what goes to a cluster.
 
-use ladle_connectors::database::Database;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_databases::database::Database;
 
 const PROMPT: &str = "--prompt-password";
 

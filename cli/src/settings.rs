@@ -3,10 +3,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use ladle_connectors::hbase::Cluster;
-use ladle_connectors::security::{KEYTAB, PRINCIPAL};
-use ladle_connectors::storage::{Configuration, Location};
-use ladle_engine::{Error, ErrorKind, Job, Result, ResultExt};
+use ladle_core::{Error, ErrorKind, Job, Result, ResultExt};
+use ladle_lake::hbase::Cluster;
+use ladle_storage::security::{KEYTAB, PRINCIPAL};
+use ladle_storage::{Configuration, Location};
 
 use crate::cluster::Assignment;
 use crate::grammar::CommandLine;

@@ -15,7 +15,7 @@ use ballista_core::serde::protobuf::{
 use datafusion_proto::physical_plan::AsExecutionPlan;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::TryStreamExt;
-use ladle_engine::{Error, ErrorKind, Job, Result, ResultExt};
+use ladle_core::{Error, ErrorKind, Job, Result, ResultExt};
 
 use crate::connection::connect;
 use crate::plan::{Codec, own_error, plan_of, text_of};

@@ -16,7 +16,7 @@ use ballista_executor::executor_process::{ExecutorProcessConfig, structure_execu
 use ballista_executor::flight_service::BallistaFlightService;
 use ballista_executor::health::ExecutorHealth;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
-use ladle_engine::{Error, ErrorKind, Result, ResultExt};
+use ladle_core::{Error, ErrorKind, Result, ResultExt};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};

@@ -13,11 +13,10 @@ mod presence;
 mod scheduler;
 mod worker;
 
-use ladle_engine::{Error, Job, Result};
-
 pub use client::run_tasks;
 pub use executor::{ExecutorSettings, serve_as_executor};
 pub use key::Key;
+use ladle_core::{Error, Job, Result};
 pub use scheduler::serve_as_scheduler;
 
 const MOST_MESSAGE_BYTES: usize = 256 << 20;

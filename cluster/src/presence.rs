@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use ladle_engine::lock;
+use ladle_core::lock;
 use tonic::service::Interceptor;
 use tonic::transport::CertificateDer;
 use tonic::{Request, Status};

@@ -9,7 +9,7 @@ use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::create_scheduler;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
 

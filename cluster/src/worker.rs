@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ballista_core::serde::protobuf::GetJobStatusParams;
 use ballista_core::serde::protobuf::job_status::Status;
-use ladle_engine::{Job, catch_panic};
+use ladle_core::{Job, catch_panic};
 
 use crate::Perform;
 use crate::connection::Scheduler;

@@ -2,11 +2,10 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-
 use std::path::PathBuf;
 
 use clap::Args;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 
 /// A scheduler's host and port.
 #[derive(Clone)]

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use ladle_connectors::database::{Database, split_scheme};
-use ladle_connectors::security::{PROVIDER_PATH, stored_secret};
-use ladle_engine::{Error, ErrorKind, Result, ResultExt};
+use ladle_core::{Error, ErrorKind, Result, ResultExt};
+use ladle_databases::database::{Database, split_scheme};
+use ladle_storage::security::{PROVIDER_PATH, stored_secret};
 
 use super::java::JavaOnly;
 use crate::grammar::options_file;

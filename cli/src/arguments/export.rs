@@ -2,8 +2,8 @@
 
 use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
-use ladle_connectors::values::{JavaType, time_zone};
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_values::{JavaType, time_zone};
 
 use super::java::GeneratedClass;
 use super::nightly::Operation;

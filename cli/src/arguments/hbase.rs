@@ -1,7 +1,7 @@
 //! The flags for HBase tables.
 
 use clap::{Args, ValueEnum};
-use ladle_connectors::hbase::Mapping;
+use ladle_lake::hbase::Mapping;
 
 use crate::grammar::literals;
 use crate::settings::Settings;

@@ -1,9 +1,9 @@
 //! The flags for Hive tables, in Sqoop's two sets: Hive's and HCatalog's.
 
 use clap::Args;
-use ladle_connectors::files::PartitionKey;
-use ladle_connectors::hive::{Metastore, TableName};
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_lake::files::PartitionKey;
+use ladle_lake::hive::{Metastore, TableName};
 
 use crate::grammar::literals;
 use crate::settings::Settings;

@@ -2,9 +2,9 @@
 
 use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Consistency, Database};
-use ladle_connectors::values::{JavaType, time_zone};
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_databases::database::{Consistency, Database};
+use ladle_values::{JavaType, time_zone};
 
 use super::Connection;
 use super::nightly::{Increments, Operation};

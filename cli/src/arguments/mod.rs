@@ -13,7 +13,6 @@ mod sql;
 mod text;
 
 use clap::{Args, Parser, Subcommand};
-
 pub use cluster::{Address, Distribution, Executor, Scheduler};
 pub use connection::{Connection, is_postgres, open_database};
 pub use export::{Export, TableWriting, UpdateMode};

@@ -4,8 +4,8 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args, ValueEnum};
-use ladle_connectors::nightly::{Checks, throttle};
-use ladle_engine::{Error, Job, Result};
+use ladle_core::{Error, Job, Result};
+use ladle_jobs::nightly::{Checks, throttle};
 
 use super::text::TextFiles;
 use super::{Import, Output};

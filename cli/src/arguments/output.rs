@@ -1,7 +1,7 @@
 //! The flags that say where rows go, and in which files.
 
 use clap::{Args, ValueEnum};
-use ladle_connectors::formats::Codec;
+use ladle_formats::Codec;
 
 use super::hbase::HBaseOutput;
 use super::hive::HiveOutput;

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use jiff::tz::TimeZone;
-use ladle_connectors::values::{JavaType, time_zone};
+use ladle_values::{JavaType, time_zone};
 
 use super::Connection;
 use super::export::TableWriting;

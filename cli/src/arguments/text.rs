@@ -1,8 +1,8 @@
 //! The flags that describe delimited text.
 
 use clap::Args;
-use ladle_connectors::files::TextInput;
-use ladle_connectors::formats::text::{Dialect, NullTokens};
+use ladle_formats::text::{Dialect, NullTokens};
+use ladle_lake::files::TextInput;
 
 use crate::grammar::literals::{delimiter, java_string};
 

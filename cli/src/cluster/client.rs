@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ladle_connectors::database::{Consistency, Database, Selection, ShareLedger};
-use ladle_connectors::digest;
-use ladle_connectors::nightly::require_rows;
-use ladle_connectors::storage::WORKING_DIRECTORY;
-use ladle_connectors::table::Origin;
-use ladle_connectors::target::Planned;
-use ladle_engine::{Error, Job, Result, conclude};
+use ladle_core::{Error, Job, Result, Split, conclude};
+use ladle_databases::database::{Consistency, Database, ShareLedger};
+use ladle_jobs::nightly::require_rows;
+use ladle_lake::target::Planned;
 use ladle_sql::Query;
+use ladle_storage::WORKING_DIRECTORY;
 use serde_json::Value;
 
 use super::messages::{Failure, Output, Reply, Rows, Task, VERSION, outline};
@@ -37,7 +35,7 @@ pub struct Cluster<'a> {
 pub struct Sharing {
     rows: Vec<Rows>,
     /// It keeps the snapshot that the tasks join.
-    _held: Option<Database>,
+    _held: Option<Box<dyn std::any::Any>>,
 }
 
 impl Sharing {
@@ -70,18 +68,24 @@ impl<'a> Cluster<'a> {
         Ok(Some(Self { scheduler, key: distribution.key.path()?, settings, operation, flags, parts }))
     }
 
-    pub fn share(&self, origin: Origin<'_>, consistency: Consistency, job: &Job) -> Result<Sharing> {
-        match origin {
-            _ if self.parts == 1 => Ok(Sharing::whole("one was asked for")),
-            _ if self.operation.max_rows_per_second.is_some() => {
-                Ok(Sharing::whole("--max-rows-per-second counts in one place"))
-            }
-            Origin::Database(database, selection) => self.share_rows(&database, selection, consistency, job),
-            Origin::Files(dataset) => {
-                let count = dataset.useful_parts(self.parts)?.min(dataset.file_count()).max(1);
-                Ok(Sharing { rows: vec![Rows::Files(digest(&dataset.listing())); count], _held: None })
-            }
-            Origin::Other => Ok(Sharing::whole("its source cannot be shared out")),
+    pub fn share(
+        &self,
+        split: impl FnOnce(usize) -> Result<Option<Split>>,
+        consistency: Consistency,
+    ) -> Result<Sharing> {
+        if self.parts == 1 {
+            return Ok(Sharing::whole("one was asked for"));
+        } else if self.operation.max_rows_per_second.is_some() {
+            return Ok(Sharing::whole("--max-rows-per-second counts in one place"));
+        }
+        match split(self.parts)? {
+            None => Ok(Sharing::whole("its source cannot be shared out")),
+            Some(split) if split.shares.len() == 1 => Ok(Sharing::whole("its rows are one chunk")),
+            Some(split) if !split.is_consistent && consistency == Consistency::Snapshot => Err(Error::usage(
+                "this database cannot share one snapshot among executors; add --consistency none to read each task's \
+                 rows as of its own moment, or -m 1",
+            )),
+            Some(split) => Ok(Sharing { rows: split.shares, _held: split.held }),
         }
     }
 
@@ -90,35 +94,9 @@ impl<'a> Cluster<'a> {
         // Its scans hold locks, which must not be held while the tasks wait for theirs.
         drop(query);
         match table {
-            Some(table) => self.share(table.origin(), consistency, job),
+            Some(table) => self.share(|shares| table.split(shares, job), consistency),
             None => Ok(Sharing::whole("its SQL joins, groups, orders, limits or reads the clock")),
         }
-    }
-
-    fn share_rows(
-        &self,
-        database: &Database,
-        selection: &Selection,
-        consistency: Consistency,
-        job: &Job,
-    ) -> Result<Sharing> {
-        let (held, snapshot) = database.export_snapshot(job)?.unzip();
-        let conditions = held.as_ref().unwrap_or(database).ranges(selection, self.parts, self.parts, job)?;
-        if conditions.len() == 1 {
-            return Ok(Sharing::whole("its rows are one chunk"));
-        } else if snapshot.is_none() && consistency == Consistency::Snapshot {
-            return Err(Error::usage(
-                "this database cannot share one snapshot among executors; add --consistency none to read each task's \
-                 rows as of its own moment, or -m 1",
-            ));
-        }
-        Ok(Sharing {
-            rows: conditions
-                .into_iter()
-                .map(|condition| Rows::Range { condition, snapshot: snapshot.clone() })
-                .collect(),
-            _held: held,
-        })
     }
 
     /// For a job whose own commit is safe to repeat. Returns its increment's mark.

@@ -4,12 +4,11 @@
 use std::sync::{Mutex, OnceLock};
 
 use clap::Parser;
-use ladle_connectors::database::{Database, LastStatement, ReadOptions, Selection, ShareLedger};
-use ladle_connectors::digest;
-use ladle_connectors::files::{Dataset, Shares};
-use ladle_connectors::storage::Configuration;
-use ladle_connectors::target::Planned;
-use ladle_engine::{Error, ErrorKind, Job, Result, lock};
+use ladle_core::{Error, ErrorKind, Job, Result, digest, lock};
+use ladle_databases::database::{Database, LastStatement, ReadOptions, Selection, ShareLedger};
+use ladle_lake::files::{Dataset, Shares};
+use ladle_lake::target::Planned;
+use ladle_storage::Configuration;
 
 use super::messages::{Failure, Output, Reply, Rows, Task, VERSION, outline};
 use crate::arguments::{Cli, Executor, Scheduler, Tool};
@@ -37,7 +36,7 @@ impl Assignment {
     /// Of files that the job names but does not read, all stay.
     pub fn files(&self, dataset: Dataset) -> Dataset {
         match &self.task.rows {
-            Rows::Files(identity) if *identity == digest(&dataset.listing()) => {
+            Rows::Files { listing, .. } if *listing == digest(&dataset.listing()) => {
                 *lock(&self.has_found_files) = true;
                 dataset.share(self.task.index, self.task.count)
             }
@@ -47,7 +46,7 @@ impl Assignment {
 
     /// Without this check, a task that sees other files than the client did would read them all.
     fn require_share(&self) -> Result<()> {
-        if matches!(self.task.rows, Rows::Files(_)) && !*lock(&self.has_found_files) {
+        if matches!(self.task.rows, Rows::Files { .. }) && !*lock(&self.has_found_files) {
             return Err(Error::storage(
                 "an executor sees other files than the client did; they must be shared, and stay as they are",
             ));

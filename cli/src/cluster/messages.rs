@@ -1,7 +1,8 @@
 //! What a client and its executors tell each other. Both are of one version, and nothing here is a secret.
 
-use ladle_connectors::digest;
-use ladle_connectors::target::Planned;
+pub use ladle_core::RowShare as Rows;
+use ladle_core::digest;
+use ladle_lake::target::Planned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,17 +20,6 @@ pub struct Task {
     pub count: usize,
     pub rows: Rows,
     pub output: Output,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Rows {
-    All,
-    Range {
-        condition: String,
-        snapshot: Option<String>,
-    },
-    /// Some of the files that have this identity.
-    Files(String),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,6 +9,6 @@ pub use client::{Cluster, Sharing};
 pub use executor::{Assignment, serve_as_executor, serve_as_scheduler};
 
 #[cfg(not(feature = "cluster"))]
-fn not_built() -> ladle_engine::Error {
-    ladle_engine::Error::usage("this ladle was built without clusters; install it with `--features cluster`")
+fn not_built() -> ladle_core::Error {
+    ladle_core::Error::usage("this ladle was built without clusters; install it with `--features cluster`")
 }

@@ -3,10 +3,10 @@
 use std::str::FromStr;
 
 use arrow_schema::Field;
-use ladle_connectors::formats::Codec;
-use ladle_connectors::hbase::Declared;
-use ladle_connectors::mysql::declared_field;
-use ladle_connectors::values::JavaType;
+use ladle_databases::mysql::declared_field;
+use ladle_formats::Codec;
+use ladle_lake::hbase::Declared;
+use ladle_values::JavaType;
 use strum::{IntoEnumIterator, VariantNames};
 
 /// A delimiter: a character, a C escape, `\0ooo` or `\0xhh`.

@@ -8,7 +8,7 @@ mod refusals;
 use std::path::Path;
 
 use clap::{Arg, Command, CommandFactory};
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 
 use crate::arguments::Cli;
 

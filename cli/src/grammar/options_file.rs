@@ -1,6 +1,6 @@
 //! `--options-file`: a file of arguments, one per line.
 
-use ladle_engine::{Error, ErrorKind, Result, ResultExt};
+use ladle_core::{Error, ErrorKind, Result, ResultExt};
 
 use super::is_dash;
 

@@ -1,7 +1,7 @@
 //! Commands that were mangled on a web page: curly quotes, and flags that lost their dashes. What they meant is a
 //! guess, so it is shown and not run.
 
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 
 use super::Spellings;
 

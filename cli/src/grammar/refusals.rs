@@ -1,6 +1,6 @@
 //! Words that ladle does not take, and what to say about each.
 
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 
 use super::{Spellings, is_dash};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 
 /// Sqoop's name for each setting that is one flag's value, and that flag.
 const VALUES: [(&str, &str); 46] = [

@@ -1,6 +1,6 @@
 //! Errors, with their ways out worded as flags.
 
-use ladle_engine::{Error, ErrorKind, Job, Remedy};
+use ladle_core::{Error, ErrorKind, Job, Remedy};
 
 /// A signal breaks the job's connections, and the error that this gives is only its echo.
 pub fn cause_of(error: Error, job: &Job) -> Error {

@@ -5,9 +5,9 @@ use std::io::{self, BufWriter, Stdout, Write};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_connectors::values::Spelling;
-use ladle_connectors::values::spell::{Speller, spaced_hex};
-use ladle_engine::{PartWriter, Result, Sink};
+use ladle_core::{PartWriter, Result, Sink};
+use ladle_values::Spelling;
+use ladle_values::spell::{Speller, spaced_hex};
 
 use super::{cannot_print, harmless};
 

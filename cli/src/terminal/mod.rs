@@ -11,11 +11,10 @@ mod summary;
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use ladle_engine::{Error, Result};
-
 use failure::cause_of;
 pub use failure::{advice, report_failure};
 pub use grid::{Grid, Printer};
+use ladle_core::{Error, Result};
 pub use logging::start_logging;
 pub use plan::{column_lines, step_lines};
 pub use progress::with_progress;

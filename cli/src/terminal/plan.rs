@@ -1,8 +1,8 @@
 //! The lines of a dry run.
 
 use arrow_schema::Schema;
-use ladle_connectors::values::convert::find_column;
-use ladle_engine::SqlType;
+use ladle_core::SqlType;
+use ladle_values::convert::find_column;
 
 const MOST_STEPS: usize = 12;
 

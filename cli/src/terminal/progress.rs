@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
-use ladle_engine::Job;
+use ladle_core::Job;
 
 const BAR_INTERVAL: Duration = Duration::from_millis(100);
 const FIRST_LINE_AFTER: Duration = Duration::from_secs(2);

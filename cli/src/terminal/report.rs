@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::Mutex;
 
-use ladle_engine::{ErrorKind, Job, Result, ResultExt, lock};
+use ladle_core::{ErrorKind, Job, Result, ResultExt, lock};
 use serde_json::{Map, Value, json};
 
 pub struct Report {

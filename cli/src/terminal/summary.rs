@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use ladle_engine::{Job, Tally};
+use ladle_core::{Job, Tally};
 
 pub struct Watch(Instant);
 

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use ladle_connectors::database::{ReadOptions, Selection};
-use ladle_connectors::nightly::{last_value_of, with_retries};
-use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result, in_parallel, lock};
+use ladle_core::{Error, Job, Result, in_parallel, lock};
+use ladle_databases::database::{ReadOptions, Selection};
+use ladle_jobs::nightly::{last_value_of, with_retries};
+use ladle_values::convert::find_column;
 use serde_json::json;
 
 use super::deliver::SPARE_CONNECTIONS;

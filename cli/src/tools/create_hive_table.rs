@@ -1,8 +1,8 @@
 //! `create-hive-table`: the table that an import would create, with no rows.
 
-use ladle_connectors::database::{ReadOptions, Selection};
-use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_databases::database::{ReadOptions, Selection};
+use ladle_values::Spelling;
 
 use super::destination::unused::is_typed;
 use super::destination::{self, Contents};

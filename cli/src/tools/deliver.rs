@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_connectors::formats::text::replace_hive_delimiters;
-use ladle_connectors::nightly::{Checks, Increment, deliver};
-use ladle_connectors::target::{Planned, Target};
-use ladle_engine::{Job, Result, Source, Stepped};
+use ladle_core::{Job, Result, Source, Stepped};
+use ladle_formats::text::replace_hive_delimiters;
+use ladle_jobs::nightly::{Checks, Increment, deliver};
+use ladle_lake::target::{Planned, Target};
 use ladle_sql::Query;
 use serde_json::Value;
 

@@ -2,15 +2,14 @@
 
 pub(super) mod unused;
 
-use ladle_connectors::database::{Comments, Database};
-use ladle_connectors::files::{FileFormat, FileTarget};
-use ladle_connectors::hbase::HBaseTarget;
-use ladle_connectors::hive::{Creation, HiveTarget, Stanza, TableName};
-use ladle_connectors::pinned;
-use ladle_connectors::storage::Location;
-use ladle_connectors::target::Target;
-use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Job, Result};
+use ladle_core::{Comments, Error, Job, Result, pinned};
+use ladle_databases::database::Database;
+use ladle_lake::files::{FileFormat, FileTarget};
+use ladle_lake::hbase::HBaseTarget;
+use ladle_lake::hive::{Creation, HiveTarget, Stanza, TableName};
+use ladle_lake::target::Target;
+use ladle_storage::Location;
+use ladle_values::Spelling;
 
 use super::{directory, hbase};
 use crate::arguments::{Output, TextOut};

@@ -1,11 +1,11 @@
 //! The flags for files, as a directory to write.
 
-use ladle_connectors::files::{FileFormat, FileTarget, PartitionKey, Types};
-use ladle_connectors::formats::text::TextFormat;
-use ladle_connectors::formats::{Codec, Naming};
-use ladle_connectors::storage::{IfExists, Location};
-use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_formats::text::TextFormat;
+use ladle_formats::{Codec, Naming};
+use ladle_lake::files::{FileFormat, FileTarget, PartitionKey, Types};
+use ladle_storage::{IfExists, Location};
+use ladle_values::Spelling;
 
 use super::destination::Contents;
 use crate::arguments::{Output, TextOut, TypeLayout};

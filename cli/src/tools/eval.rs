@@ -1,7 +1,7 @@
 //! `eval`: one statement in the database, with its rows in Sqoop's box.
 
-use ladle_connectors::database::Answer;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_databases::database::Answer;
 
 use crate::arguments::Eval;
 use crate::settings::Settings;

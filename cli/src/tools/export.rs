@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use arrow_schema::Field;
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Consistency, Destination, Load, LoadInput, TableTarget};
-use ladle_connectors::files::{Dataset, Marker, Wanted};
-use ladle_connectors::hbase::{HBaseTable, TableName};
-use ladle_connectors::hive::HiveTable;
-use ladle_connectors::table::{self as tables, Table};
-use ladle_engine::{Error, Job, Result, Source};
+use ladle_core::{Error, Job, Result, Source, Table};
+use ladle_databases::database::{Consistency, Destination, Load, LoadInput, TableTarget};
+use ladle_lake::files::{Dataset, Marker, Wanted};
+use ladle_lake::hbase::{HBaseTable, TableName};
+use ladle_lake::hive::HiveTable;
 use serde_json::json;
 
 use super::query::{self, Tables};
@@ -95,7 +94,9 @@ impl<'a> Exporter<'a> {
         match (arguments.transform.as_deref().or(declared.map(|_| "SELECT * FROM source")), origin) {
             (None, origin) if let Some(cluster) = &self.cluster => {
                 let share = || match &origin {
-                    Origin::Files(dataset, _) => cluster.share(tables::Origin::Files(dataset), Consistency::None, job),
+                    Origin::Files(dataset, _) => {
+                        cluster.share(|shares| dataset.split(shares).map(Some), Consistency::None)
+                    }
                     Origin::HBase(_) => Ok(Sharing::whole("HBase's own servers set the pace")),
                 };
                 cluster.load_table(share, database, &arguments.writing, job)?

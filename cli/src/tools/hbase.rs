@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{Database, ReadOptions, Rows, Selection};
-use ladle_connectors::hbase::{HBaseTable, HBaseTarget, TableName};
-use ladle_engine::{Error, Job, Result, Source};
+use ladle_core::{Error, Job, Result, Source};
+use ladle_databases::database::{Database, ReadOptions, Rows, Selection};
+use ladle_lake::hbase::{HBaseTable, HBaseTarget, TableName};
 
 use crate::arguments::{NullMode, Output};
 use crate::grammar::literals;

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use ladle_connectors::database::{Database, DatabaseSource, Equality, Product, ReadOptions, Selection};
-use ladle_connectors::files::Merge;
-use ladle_connectors::nightly::{Checks, Increment};
-use ladle_connectors::pinned::{list, optional, quoted};
-use ladle_connectors::storage::IfExists;
-use ladle_connectors::table::{Origin, Table, WholeTable};
-use ladle_connectors::target::Planned;
-use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result, Source};
+use ladle_core::pinned::{list, optional, quoted};
+use ladle_core::{Equality, Error, Job, Result, Source, Table, WholeTable};
+use ladle_databases::database::{Database, DatabaseSource, Product, ReadOptions, Selection};
+use ladle_jobs::nightly::{Checks, Increment};
+use ladle_lake::files::Merge;
+use ladle_lake::target::Planned;
 use ladle_sql::Query;
+use ladle_storage::IfExists;
+use ladle_values::convert::find_column;
 use serde_json::{Value, json};
 
 use super::deliver::Delivery;
@@ -210,7 +209,7 @@ impl<'a> Importer<'a> {
             let target = destination.target().plan(source.schema(), &mut || source.time_zone())?;
             // Its locks must not be held while the tasks wait for theirs.
             drop(source);
-            (target, cluster.share(Origin::Database(database.clone(), &selection), read.consistency, job)?)
+            (target, cluster.share(|shares| database.split(&selection, shares, job).map(Some), read.consistency)?)
         };
         cluster.write_files(sharing, target.as_ref(), job).map(|()| None)
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ladle_connectors::database::{
+use ladle_core::{Error, Job, Result};
+use ladle_databases::database::{
     DatabaseSource, Definitions, ParsedQuery, Product, ReadOptions, ResultKey, Rows, Selection,
 };
-use ladle_connectors::nightly::{Increment, IncrementKind, Incremental, last_value_of, stored_for};
-use ladle_connectors::storage::IfExists;
-use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result};
+use ladle_jobs::nightly::{Increment, IncrementKind, Incremental, last_value_of, stored_for};
+use ladle_storage::IfExists;
+use ladle_values::convert::find_column;
 use serde_json::{Value, json};
 
 use super::destination::Destination;

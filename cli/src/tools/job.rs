@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ladle_connectors::nightly::last_value_of;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_jobs::nightly::last_value_of;
 
 use crate::arguments::JobTool;
 use crate::grammar::{self, CommandLine, options_file};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use ladle_engine::{ErrorKind, Result, ResultExt};
+use ladle_core::{ErrorKind, Result, ResultExt};
 
 use crate::arguments::Cli;
 use crate::terminal::print_lines;

@@ -6,17 +6,17 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
 use jiff::tz::TimeZone;
-use ladle_connectors::files::{
-    self, Dataset, Description, FileFormat, FileTarget, PartitionKey, TextInput, Wanted, columns_beyond,
+use ladle_core::{Error, Result, Table};
+use ladle_formats::text::TextFormat;
+use ladle_lake::files;
+use ladle_lake::files::{
+    Dataset, Description, FileFormat, FileTarget, PartitionKey, TextInput, Wanted, columns_beyond,
 };
-use ladle_connectors::formats::foreign_types::require_readable;
-use ladle_connectors::formats::text::TextFormat;
-use ladle_connectors::hive::{Creation, HiveTable};
-use ladle_connectors::storage::IfExists;
-use ladle_connectors::table::Table;
-use ladle_connectors::target::Target;
-use ladle_connectors::values::convert::require_column;
-use ladle_engine::{Error, Result};
+use ladle_lake::hive::{Creation, HiveTable};
+use ladle_lake::target::Target;
+use ladle_storage::IfExists;
+use ladle_values::convert::require_column;
+use ladle_values::foreign_types::require_readable;
 use serde_json::json;
 
 use super::deliver::Delivery;

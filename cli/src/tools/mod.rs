@@ -22,15 +22,14 @@ mod sql_sources;
 mod table;
 mod verify;
 
-use ladle_connectors::database::Database;
-use ladle_engine::{Job, Result};
-
 pub use all_tables::import_all_tables;
 pub use create_hive_table::create_hive_table;
 pub use eval::eval;
 pub use export::{export, run_export};
 pub use import::{import, import_share};
 pub use job::job;
+use ladle_core::{Job, Result};
+use ladle_databases::database::Database;
 pub use manual::{completions, man};
 pub use merge::merge;
 pub use sql::{run_sql, sql};

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_connectors::database::Database;
-use ladle_connectors::table::Table;
-use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result, Table};
+use ladle_databases::database::Database;
 use ladle_sql::{Catalog, Query};
+use ladle_values::convert::find_column;
 
 use crate::arguments::SqlEngine;
 use crate::terminal::print_lines;

@@ -1,8 +1,8 @@
 //! The flags of an import, as what to read and how.
 
-use ladle_connectors::database::{ReadOptions, Rows, Selection};
-use ladle_connectors::values::Spelling;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_databases::database::{ReadOptions, Rows, Selection};
+use ladle_values::Spelling;
 
 use crate::arguments::{Import, Reader};
 use crate::settings::Settings;

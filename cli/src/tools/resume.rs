@@ -1,9 +1,9 @@
 //! `import --resume`: the rows in chunks, of which a rerun reads only those that are not finished.
 
-use ladle_connectors::database::{DatabaseSource, Selection};
-use ladle_connectors::nightly::{Checks, require_rows, with_retries};
-use ladle_connectors::target::Planned;
-use ladle_engine::{Error, Job, Result, Tally, conclude, in_parallel};
+use ladle_core::{Error, Job, Result, Tally, conclude, in_parallel};
+use ladle_databases::database::{DatabaseSource, Selection};
+use ladle_jobs::nightly::{Checks, require_rows, with_retries};
+use ladle_lake::target::Planned;
 
 use super::deliver::{Delivery, SPARE_CONNECTIONS};
 use super::import::Importer;

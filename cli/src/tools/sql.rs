@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 
-use ladle_connectors::database::{self, ReadOptions};
-use ladle_connectors::files::FileFormat;
-use ladle_engine::{Error, Job, Result};
+use ladle_core::{Error, Job, Result};
+use ladle_databases::database;
+use ladle_databases::database::ReadOptions;
+use ladle_lake::files::FileFormat;
 
 use super::deliver::Delivery;
 use super::destination::{Contents, Destination};
@@ -129,9 +130,9 @@ pub fn run_sql(arguments: &Sql, settings: &Settings, job: &Job) -> Result<Option
         ));
     }
     query.run(job, false, |query| {
-        ladle_engine::run(query.source()?, Box::new(Printer::new(query.schema(), zone)), 1, job)
+        ladle_core::run(query.source()?, Box::new(Printer::new(query.schema(), zone)), 1, job)
     })?;
     terminal::log_tallies(job);
-    ladle_connectors::nightly::require_rows(job.rows(), checks.min_rows)?;
+    ladle_jobs::nightly::require_rows(job.rows(), checks.min_rows)?;
     rejects.publish(&[], job).map(|()| None)
 }

@@ -1,7 +1,7 @@
 //! Refusing the flags of `sql` that its destination or its sources would not honour.
 
 use clap::{Args, Command};
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 
 use super::sql_sources::is_database;
 use crate::arguments::{HiveAccess, Output, Sql, TableWriting, TextIn, TextOut};

@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use ladle_connectors::database::{Database, ReadOptions, Selection};
-use ladle_connectors::files::Dataset;
-use ladle_connectors::hive::{HiveTable, TableName};
-use ladle_connectors::table::Table;
-use ladle_connectors::values::JavaType;
-use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result};
+use ladle_core::{Error, Job, Result, Table};
+use ladle_databases::database::{Database, ReadOptions, Selection};
+use ladle_lake::files::Dataset;
+use ladle_lake::hive::{HiveTable, TableName};
+use ladle_values::JavaType;
+use ladle_values::convert::find_column;
 
 use crate::arguments::{Sql, open_database};
 use crate::grammar::literals;

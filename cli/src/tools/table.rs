@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use ladle_connectors::database::{
+use ladle_core::{Error, Job, Result, Stepped};
+use ladle_databases::database::{
     Database, Destination, LastStatement, Load, LoadInput, Sources, Staging, TableTarget, Update,
 };
-use ladle_connectors::files::{Marker, publish_rejects};
-use ladle_connectors::nightly::{Checks, Checksums, Validation, require_rows};
-use ladle_connectors::storage::Location;
-use ladle_connectors::values::convert::find_column;
-use ladle_engine::{Error, Job, Result, Stepped};
+use ladle_jobs::nightly::{Checks, Checksums, Validation, require_rows};
+use ladle_lake::files::{Marker, publish_rejects};
 use ladle_sql::Query;
+use ladle_storage::Location;
+use ladle_values::convert::find_column;
 
 use super::trimmed;
 use crate::arguments::{TableWriting, UpdateMode};

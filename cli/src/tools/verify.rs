@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
 use jiff::tz::TimeZone;
-use ladle_connectors::database::ReadOptions;
-use ladle_connectors::files::{Dataset, Description, FileFormat, TextInput, Wanted, columns_beyond};
-use ladle_connectors::formats::foreign_types::require_readable;
-use ladle_connectors::hive::Creation;
-use ladle_connectors::nightly::{Checksums, require_rows};
-use ladle_connectors::storage::Location;
-use ladle_connectors::values::Spelling;
-use ladle_connectors::values::convert::require_column;
-use ladle_engine::{Error, Job, Result, Source, Stepped, drain};
+use ladle_core::{Error, Job, Result, Source, Stepped, drain};
+use ladle_databases::database::ReadOptions;
+use ladle_jobs::nightly::{Checksums, require_rows};
+use ladle_lake::files::{Dataset, Description, FileFormat, TextInput, Wanted, columns_beyond};
+use ladle_lake::hive::Creation;
+use ladle_storage::Location;
+use ladle_values::Spelling;
+use ladle_values::convert::require_column;
+use ladle_values::foreign_types::require_readable;
 use serde_json::json;
 
 use super::deliver::cleaned;

@@ -1,6 +1,6 @@
 //! Flags that the chosen kind of target has no use for. None is passed over in silence.
 
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
 
 use crate::arguments::{NullMode, Output, TextOut};
 use crate::settings::Settings;

@@ -1,8 +1,8 @@
 //! The flags of other tools that `merge` takes too, and refuses where it cannot follow them.
 
-use ladle_connectors::files::{Description, FileFormat, FileTarget};
-use ladle_connectors::formats::text::Dialect;
-use ladle_engine::{Error, Result};
+use ladle_core::{Error, Result};
+use ladle_formats::text::Dialect;
+use ladle_lake::files::{Description, FileFormat, FileTarget};
 
 use crate::arguments::{Merge, TypeLayout};
 use crate::settings::Settings;

@@ -1,0 +1,234 @@
+//! A database by its URL, and what can be asked of any of them.
+
+mod address;
+mod lexicon;
+mod load;
+mod query;
+mod selection;
+mod shards;
+mod share_ledger;
+mod volatile;
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use address::{Address, split_scheme};
+use jiff::tz::TimeZone;
+use ladle_core::{Collation, Comments, Equality, Error, ErrorKind, Job, Result, RowShare, Split, Table};
+pub(crate) use lexicon::Lexicon;
+pub use load::{BeforeCommit, Destination, Load, LoadInput, Sources, Staging, TableTarget, Update};
+pub use query::{ParsedQuery, ResultKey};
+pub(crate) use selection::bounds;
+pub use selection::{Consistency, DatabaseSource, ReadOptions, Rows, Selection};
+pub use share_ledger::{LastStatement, ShareLedger};
+pub use volatile::{Definitions, Volatile};
+
+use crate::connectorx::sqlite::Sqlite;
+use crate::{mysql, postgres};
+
+/// A cheap handle. It displays without its password.
+#[derive(Clone)]
+pub struct Database(Arc<dyn Driver>);
+
+pub trait Driver: fmt::Display + Send + Sync {
+    /// Connects, and checks the selection. No row is read yet.
+    fn source(&self, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<Box<dyn DatabaseSource>>;
+
+    /// The selection as a table for SQL to scan. `read` has no spelling.
+    fn table(&self, selection: Selection, read: ReadOptions, job: &Job) -> Result<Arc<dyn Table>>;
+
+    /// The same database, whose sources all read one snapshot through up to so many connections. Its tables come with
+    /// it, largest first.
+    fn hold_tables(
+        &self,
+        excluded: &[String],
+        read: &ReadOptions,
+        connections: usize,
+        job: &Job,
+    ) -> Result<(Database, Vec<String>)>;
+
+    /// The same, for the tables of one selection.
+    fn hold(&self, selection: &Selection, read: &ReadOptions, connections: usize, job: &Job) -> Result<Database>;
+
+    /// Says that one of the held tables will not be read again, so that it may be altered.
+    fn release(&self, _table: &str) {}
+
+    /// The same database in a snapshot, and the name by which other processes can join that while it is kept.
+    fn export_snapshot(&self, _job: &Job) -> Result<Option<(Database, String)>> {
+        Ok(None)
+    }
+
+    /// Up to `most` values for [`Selection::condition`] that share out the rows, also as they change.
+    fn ranges(&self, _selection: &Selection, _connections: usize, _most: usize, _job: &Job) -> Result<Vec<String>> {
+        Ok(vec!["TRUE".into()])
+    }
+
+    /// Where the server's log stands, as far as this account may see.
+    fn position(&self, _job: &Job) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// What tells this database from every other, whichever host name, port or proxy leads to it.
+    fn identity(&self, _job: &Job) -> Result<String> {
+        Ok(self.to_string())
+    }
+
+    /// For how long the oldest transaction of another session has been open: zero if there is none, and `None` if the
+    /// server does not show this account all of them.
+    fn oldest_open_transaction(&self, _job: &Job) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+
+    /// The zone in which the database writes instants, and how it compares texts that are no column's.
+    fn conventions(&self) -> Result<(TimeZone, Option<Arc<dyn Collation>>)>;
+
+    /// Connects, and checks the destination. Nothing is changed yet.
+    fn target(&self, load: Load) -> Result<Box<dyn TableTarget>>;
+
+    /// Runs and commits one statement.
+    fn eval(&self, sql: &str, job: &Job, answer: Answers<'_>) -> Result<()>;
+
+    fn comments(&self, _table: &str) -> Result<Comments> {
+        Ok(Comments::default())
+    }
+
+    /// Views too.
+    fn tables(&self, job: &Job) -> Result<Vec<String>>;
+
+    fn databases(&self, job: &Job) -> Result<Vec<String>>;
+
+    /// How a column of the selection that is read as text compares, if not by its bytes.
+    fn equality(&self, selection: &Selection, column: &str, job: &Job) -> Result<Option<Equality>> {
+        let table = self.table(selection.clone(), ReadOptions::default(), job)?;
+        let collation = table.schema().index_of(column).ok().and_then(|place| table.collation(place));
+        drop(table);
+        // This gets it its connection before the readers take all that the account may have.
+        collation.iter().try_for_each(|collation| collation.key("a", &mut Vec::new()))?;
+        Ok(collation.map(Equality::Collated))
+    }
+
+    fn dialect(&self) -> &'static Dialect;
+}
+
+/// Whose SQL a database speaks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Product {
+    MySql,
+    Postgres,
+    Sqlite,
+}
+
+/// How to write the conditions that ladle adds to a selection.
+pub struct Dialect {
+    pub quote: fn(&str) -> String,
+    /// A number from 0 to 1, drawn anew for each row.
+    pub random: &'static str,
+    /// A bound that no instant from these microseconds since 1970 on is below.
+    pub instants_from: fn(i64) -> String,
+}
+
+pub type Answers<'a> = &'a mut dyn FnMut(Answer<'_>) -> Result<()>;
+
+/// A piece of a statement's reply.
+pub enum Answer<'a> {
+    /// Each column's name, and how many characters its values may have.
+    Columns(&'a [(String, usize)]),
+    Row(&'a [Option<String>]),
+    Updated(u64),
+}
+
+impl Database {
+    /// `parameters` are JDBC properties, `user` and `password` among them, which win over the URL's.
+    pub fn parse(url: &str, parameters: &[(String, String)]) -> Result<Self> {
+        let (scheme, rest) = split_scheme(url);
+        match (scheme.as_str(), rest.split_once("//")) {
+            (
+                "mysql" | "mariadb",
+                Some(("" | "loadbalance:" | "replication:" | "sequential:" | "failover:" | "aurora:", address)),
+            ) => mysql::Options::parse_as(&scheme, address, parameters).map(Self::of),
+            ("postgresql" | "postgres", _) => postgres::Postgres::parse(rest, parameters).map(Self::of),
+            ("sqlite", _) => Ok(Self::of(Sqlite::new(rest.strip_prefix("//").unwrap_or(rest))?)),
+            (name, _) => {
+                let is_name = url.trim().starts_with("jdbc:") && name.chars().all(|own| own.is_ascii_alphanumeric());
+                let what = if is_name && !name.is_empty() {
+                    format!("is for {name}, or of a form")
+                } else {
+                    "is of a form".into()
+                };
+                Err(Error::usage(format!(
+                    "the connection URL {what} that ladle does not support; it takes jdbc:mysql://host/database, \
+                     jdbc:mariadb://host/database, jdbc:postgresql://host/database and jdbc:sqlite:file"
+                )))
+            }
+        }
+    }
+
+    /// The same tables in several databases, read as one. `column` is added to the rows, with their shard's name.
+    pub fn shards(shards: Vec<(String, Self)>, column: Option<String>) -> Result<Self> {
+        shards::Shards::new(shards, column).map(Self::of)
+    }
+
+    /// Cuts the selection's rows into ranges for other processes, which share a snapshot if the database can.
+    pub fn split(&self, selection: &Selection, shares: usize, job: &Job) -> Result<Split> {
+        let (held, snapshot) = self.export_snapshot(job)?.unzip();
+        let conditions = held.as_ref().unwrap_or(self).ranges(selection, shares, shares, job)?;
+        let share = |condition| RowShare::Range { condition, snapshot: snapshot.clone() };
+        Ok(Split {
+            shares: conditions.into_iter().map(share).collect(),
+            is_consistent: snapshot.is_some(),
+            held: held.map(|database| Box::new(database) as _),
+        })
+    }
+
+    pub fn product(&self) -> Product {
+        match split_scheme(&self.to_string()).0.as_str() {
+            "postgresql" => Product::Postgres,
+            "sqlite" => Product::Sqlite,
+            _ => Product::MySql,
+        }
+    }
+
+    pub fn of(driver: impl Driver + 'static) -> Self {
+        Self(Arc::new(driver))
+    }
+}
+
+/// Whether the server gave up a statement for a reason that may be gone the next time.
+pub fn is_passing(error: &Error) -> bool {
+    /// MySQL's wait for a lock that timed out, and its statement that was interrupted.
+    const PASSING: [u16; 2] = [1205, 1317];
+    matches!(error.kind(), ErrorKind::Database(code) if PASSING.contains(&code))
+}
+
+/// All the rows that a statement gives.
+pub(crate) fn rows_of(driver: &dyn Driver, sql: &str, job: &Job) -> Result<Vec<Vec<Option<String>>>> {
+    let mut rows = Vec::new();
+    driver.eval(sql, job, &mut |answer| {
+        if let Answer::Row(cells) = answer {
+            rows.push(cells.to_vec());
+        }
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+/// The same, for a statement that gives one column.
+pub fn values_of(driver: &dyn Driver, sql: &str, job: &Job) -> Result<Vec<String>> {
+    Ok(rows_of(driver, sql, job)?.into_iter().flatten().flatten().collect())
+}
+
+impl Deref for Database {
+    type Target = dyn Driver;
+
+    fn deref(&self) -> &Self::Target {
+        self.0.as_ref()
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

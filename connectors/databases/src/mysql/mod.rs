@@ -1,0 +1,40 @@
+//! MySQL and MariaDB.
+
+mod catalog;
+mod charset;
+mod collation;
+pub(crate) mod columns;
+mod connection;
+pub(crate) mod decode;
+mod driver;
+mod eval;
+mod handshake;
+mod key;
+mod load;
+mod metadata_locks;
+mod options;
+mod parameters;
+mod pool;
+mod relation;
+mod scan;
+mod server;
+mod session;
+mod snapshot;
+mod source;
+mod split;
+pub(crate) mod sql;
+mod table;
+mod tls;
+mod views;
+mod watchdog;
+mod wire;
+mod workers;
+mod zone;
+
+pub(crate) use columns::Layout;
+pub use connection::Connection;
+pub use load::declared_field;
+pub use options::{Options, TlsMode};
+pub(crate) use session::{Peer, Reader, Rows, Session, set_up};
+pub(crate) use watchdog::Watchdog;
+pub(crate) use wire::server_error;

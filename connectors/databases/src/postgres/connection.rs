@@ -1,0 +1,255 @@
+//! One connection, driven by the thread that waits for it.
+//!
+//! It is in a transaction from its start, so a pooler keeps it on one session. Dropping it rolls that back.
+
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+use ladle_core::network::Silence;
+use ladle_core::{Error, Job, Result, lock};
+use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, Statement};
+
+use super::activity::{self, Session};
+use super::link::{Link, NO_SUCH_SNAPSHOT, TOO_MANY_CONNECTIONS, broken, translate};
+use super::options::{Options, Role};
+use super::settings::{self, Purpose};
+
+const TICK: Duration = Duration::from_secs(1);
+/// How long a connection that the job can do without waits for its turn at a pooler.
+pub const SPARE_PATIENCE: Duration = Duration::from_secs(3);
+/// How often to log in before it is clear that a balancer has no server of the kind that is needed.
+const ROUNDS: usize = 12;
+
+pub type Rows = Vec<Vec<Option<String>>>;
+
+pub struct Connection {
+    /// It is dropped first, which has the link say goodbye.
+    pub client: Client,
+    link: Link,
+    /// They lead to the place of this connection alone.
+    pub options: Options,
+    /// Without it, the server cannot be asked how this connection is doing.
+    pub session: Option<Session>,
+    job: Job,
+    turn: Mutex<()>,
+    /// Why it was given up, so that no one waits for it again.
+    loss: OnceLock<String>,
+}
+
+/// What a connection is opened for.
+#[derive(Clone, Copy)]
+pub struct Need<'a> {
+    pub purpose: Purpose<'a>,
+    /// The mark of the one server that will do.
+    pub server: Option<&'a str>,
+    /// Whether the job can do without it, and so does not wait for one to come free.
+    pub is_spare: bool,
+}
+
+pub fn cells(row: &SimpleQueryRow) -> Vec<Option<String>> {
+    (0..row.len()).map(|index| row.get(index).map(str::to_owned)).collect()
+}
+
+impl Connection {
+    pub fn open(options: &Options, purpose: Purpose<'_>, job: &Job) -> Result<Self> {
+        Self::open_for(options, Need { purpose, server: None, is_spare: false }, job)
+    }
+
+    pub fn open_for(options: &Options, need: Need<'_>, job: &Job) -> Result<Self> {
+        Self::await_room(options, need.is_spare, job, || Self::choose(options, need, job))
+    }
+
+    /// A connection to the first place, in no transaction and with no settings.
+    pub fn open_bare(options: &Options, job: &Job) -> Result<Self> {
+        Self::await_room(options, false, job, || Self::log_in(options.clone(), job))
+    }
+
+    /// Even a connection that this job has just closed counts against a limit for a moment longer.
+    fn await_room(options: &Options, is_spare: bool, job: &Job, open: impl Fn() -> Result<Self>) -> Result<Self> {
+        let start = Instant::now();
+        let may_wait = || !is_spare && start.elapsed() < options.connect_timeout;
+        loop {
+            match open() {
+                Err(error) if error.kind() == TOO_MANY_CONNECTIONS && may_wait() => job.check()?,
+                outcome => return outcome.map_err(|error| error.context(format!("cannot connect to {options}"))),
+            }
+            std::thread::sleep((start.elapsed() / 2).clamp(TICK / 20, TICK));
+        }
+    }
+
+    /// Goes through the places for a server that suits. A balancer may lead to another the next time.
+    fn choose(options: &Options, need: Need<'_>, job: &Job) -> Result<Self> {
+        let is_load = matches!(need.purpose, Purpose::Load);
+        let role = match options.role {
+            _ if need.server.is_some() => Role::Any,
+            Role::Any | Role::RatherReadOnly if is_load => Role::RatherWritable,
+            role => role,
+        };
+        let is_wish = matches!(role, Role::RatherWritable | Role::RatherReadOnly);
+        let suits = |session: &Session| session.is(role) && need.server.is_none_or(|server| server == session.server);
+        let (mut places, mut outcome) = (options.places.clone(), Err(broken("there is no host")));
+        if options.is_balanced {
+            fastrand::shuffle(&mut places);
+        }
+        for _ in 0..if is_wish && !is_load { 1 } else { ROUNDS } {
+            let mut others = Vec::new();
+            for place in places {
+                let failure = match Self::log_in(options.at(&place), job).and_then(|own| own.begin(need)) {
+                    Ok(own) if own.session.as_ref().is_some_and(suits) => return Ok(own),
+                    Ok(own) => {
+                        others.push(place);
+                        if is_wish {
+                            outcome = outcome.or(Ok(own));
+                        }
+                        broken(match need.server {
+                            Some(_) => "it leads to another server than that of the job's snapshot",
+                            None => "no server there is of the kind that targetServerType asks for",
+                        })
+                    }
+                    Err(error) => {
+                        others.extend(
+                            (need.server.is_some() && NO_SUCH_SNAPSHOT.contains(&error.kind())).then_some(place),
+                        );
+                        error
+                    }
+                };
+                outcome = outcome.map_err(|_| failure);
+            }
+            places = others;
+        }
+        outcome
+    }
+
+    pub fn log_in(options: Options, job: &Job) -> Result<Self> {
+        let (client, link) = Link::open(&options, job)?;
+        Ok(Self {
+            client,
+            link,
+            options,
+            session: None,
+            job: job.clone(),
+            turn: Mutex::default(),
+            loss: OnceLock::new(),
+        })
+    }
+
+    fn begin(mut self, need: Need<'_>) -> Result<Self> {
+        // A pooler lets everyone log in, and holds back the first statement until it has a session to lend.
+        let patience = if need.is_spare { SPARE_PATIENCE } else { self.options.connect_timeout * 3 };
+        let own = self.options.socket_timeout;
+        self.options.socket_timeout = Some(own.map_or(patience, |own| own.min(patience)));
+        self.session = Some(Session::after(&self.opening(need.purpose), &self)?);
+        self.options.socket_timeout = own;
+        Ok(self)
+    }
+
+    /// The statements that start a transaction.
+    pub fn opening(&self, purpose: Purpose<'_>) -> String {
+        settings::begin(purpose, &self.options, self.link.version)
+    }
+
+    pub fn version(&self) -> u32 {
+        self.link.version
+    }
+
+    /// Waits for the work for as long as bytes move or the server is at work on it.
+    pub fn watch<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let (mut work, interval) = (std::pin::pin!(work), Silence::interval(self.options.connect_timeout));
+        let (mut silence, mut quiet) = (Silence::default(), Duration::ZERO);
+        let give_up = |reason: String| broken(self.loss.get_or_init(|| reason));
+        self.loss.get().map_or(Ok(()), |reason| Err(broken(reason)))?;
+        loop {
+            match self.link.drive(&mut work, TICK) {
+                Ok(done) => return Ok(done),
+                Err(true) => (silence, quiet) = (Silence::default(), Duration::ZERO),
+                Err(false) => quiet += TICK,
+            }
+            if !self.job.is_committing() {
+                self.job.check()?;
+            }
+            if self.options.socket_timeout.is_some_and(|most| quiet >= most) {
+                return Err(give_up(format!("the connection timed out after {} s of silence", quiet.as_secs())));
+            }
+            let is_due = !quiet.is_zero() && quiet.as_secs().is_multiple_of(interval.as_secs());
+            if let Some(session) = self.session.as_ref().filter(|_| is_due) {
+                silence
+                    .note(activity::ask_after(session, &self.options, interval))
+                    .map_err(|cause| give_up(cause.to_string()))?;
+            }
+        }
+    }
+
+    pub fn wait<T>(&self, request: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+        self.watch(request)?.map_err(translate)
+    }
+
+    /// Sources that are short of connections share one, a statement at a time.
+    pub fn take_turn(&self) -> MutexGuard<'_, ()> {
+        lock(&self.turn)
+    }
+
+    /// Statements of ladle's own.
+    pub fn run(&self, statements: &str) -> Result<()> {
+        self.messages(statements).map(drop)
+    }
+
+    /// How many rows the server says that the statement has written.
+    pub fn change(&self, statement: &str) -> Result<u64> {
+        Ok(match self.messages(statement)?.last() {
+            Some(SimpleQueryMessage::CommandComplete(rows)) => *rows,
+            _ => 0,
+        })
+    }
+
+    /// It fails unless the SQL is one statement.
+    pub fn describe(&self, sql: &str) -> Result<Statement> {
+        let _turn = self.take_turn();
+        self.wait(self.client.prepare(sql))
+    }
+
+    /// Work that may fail without ending the transaction.
+    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+        self.run("SAVEPOINT attempt")?;
+        let outcome = work();
+        self.run("ROLLBACK TO attempt; RELEASE attempt").map(|()| outcome)
+    }
+
+    fn messages(&self, sql: &str) -> Result<Vec<SimpleQueryMessage>> {
+        log::debug!("{sql}");
+        let _turn = self.take_turn();
+        self.wait(self.client.simple_query(sql))
+    }
+
+    pub fn query(&self, sql: &str) -> Result<Rows> {
+        Ok(self
+            .messages(sql)?
+            .iter()
+            .filter_map(|message| if let SimpleQueryMessage::Row(row) = message { Some(cells(row)) } else { None })
+            .collect())
+    }
+
+    /// The cells that are not NULL.
+    pub fn values(&self, sql: &str) -> Result<Vec<String>> {
+        Ok(self.query(sql)?.into_iter().flatten().flatten().collect())
+    }
+
+    /// The one row of a statement that counts.
+    pub fn counts<const N: usize>(&self, sql: &str) -> Result<[u64; N]> {
+        let counts: Vec<u64> = self.values(sql)?.iter().filter_map(|count| count.parse().ok()).collect();
+        counts.try_into().map_err(|_| Error::internal(format!("no counts came from {sql}")))
+    }
+
+    pub fn holds(&self, condition: &str) -> Result<bool> {
+        Ok(!self.query(&format!("SELECT 1 WHERE {condition}"))?.is_empty())
+    }
+
+    pub fn time_zone(&self) -> Result<TimeZone> {
+        let name = self.values("SHOW TimeZone")?.concat();
+        // A name with digits is POSIX's, in which offsets have the other sign.
+        let zone = TimeZone::get(name.trim_start_matches("posix/"))
+            .or_else(|_| TimeZone::posix(&name))
+            .or_else(|_| TimeZone::posix(&format!("UTC{name}")));
+        zone.map_err(|_| Error::usage(format!("the server's time zone {name} is not known here; give --time-zone")))
+    }
+}

@@ -1,0 +1,193 @@
+//! A table or query as a source: connections in one snapshot take its chunks in turn, each by a binary COPY.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use arrow_schema::{Field, Schema, SchemaRef};
+use jiff::tz::TimeZone;
+use ladle_core::{Emit, Job, Partition, Result, Source, lock, mark_key};
+use ladle_values::JavaType;
+use ladle_values::convert::{convert_batch, mapped_schema, resolve_mappings};
+use ladle_values::parse::Parser;
+
+use super::columns::{expression, natural_field};
+use super::connection::Connection;
+use super::decode::RowBuffer;
+use super::relation::Relation;
+use super::snapshot::Snapshot;
+use super::{changes, fetch};
+use crate::database::{DatabaseSource, ReadOptions, Selection};
+
+/// Many more chunks than connections, so that the last one to finish holds up little.
+const CHUNKS_PER_CONNECTION: usize = 32;
+
+pub struct PostgresSource {
+    snapshot: Arc<Snapshot>,
+    /// In the snapshot. Its locks keep the tables from being altered.
+    pub(super) connection: Arc<Connection>,
+    pub(super) relation: Relation,
+    pub(super) expressions: Vec<String>,
+    fetched: SchemaRef,
+    pub(super) output: SchemaRef,
+    zone: Option<TimeZone>,
+}
+
+impl PostgresSource {
+    pub fn open(
+        snapshot: Arc<Snapshot>,
+        selection: &Selection,
+        apart: &[String],
+        read: &ReadOptions,
+        job: &Job,
+    ) -> Result<Self> {
+        // A snapshot that is this source's alone needs no idle keeper.
+        let own_keeper = snapshot.keeper.clone().filter(|_| Arc::strong_count(&snapshot) == 1);
+        let is_held = own_keeper.is_none();
+        let mut connection = own_keeper.map_or_else(|| snapshot.join(job), Ok)?;
+        // Another of the job's sources may be holding up an ALTER TABLE, behind which this one would wait for ever.
+        let bound_waits = |own: &Connection| if is_held { own.run("SET LOCAL lock_timeout = '10s'") } else { Ok(()) };
+        bound_waits(&connection)?;
+        let is_alone = !is_held || Arc::strong_count(&connection) == 1;
+        let mut relation = Relation::resolve(&connection, is_alone, selection, apart)?;
+        // On one connection, all the job's foreign tables of one server are read in one snapshot there.
+        if let Some(keeper) = snapshot.keeper.as_ref().filter(|_| is_held && is_alone && relation.is_remote()) {
+            bound_waits(keeper)?;
+            (relation, connection) = (Relation::resolve(keeper, false, selection, apart)?, keeper.clone());
+        }
+        let (mappings, key) =
+            (resolve_mappings(relation.columns().map(|(column, _)| column.name()), &read.mappings)?, relation.key());
+        let fetch = |((column, name), mapping): ((_, &str), &Option<JavaType>)| {
+            let natural = natural_field(column);
+            let natural = if key.contains(natural.name()) { mark_key(natural) } else { natural };
+            // The server's own text also has NaN, infinity and the years before 1.
+            let is_special = natural.data_type().is_temporal() || natural.data_type().is_decimal();
+            let field = mapping
+                .filter(|mapping| *mapping == JavaType::String && is_special)
+                .map_or(natural.clone(), |mapping| mapping.apply(&natural));
+            (expression(column, name, &field), field)
+        };
+        let (expressions, fields): (_, Vec<Field>) = relation.columns().zip(&mappings).map(fetch).unzip();
+        let (output, fetched) = (mapped_schema(fields.iter().cloned(), &mappings), Arc::new(Schema::new(fields)));
+        Ok(Self { snapshot, connection, relation, expressions, fetched, output, zone: read.time_zone.clone() })
+    }
+
+    /// The statements, and how they came about.
+    fn chunks(&self, parts: usize) -> Result<(Vec<String>, String)> {
+        let list = self.expressions.join(", ");
+        Ok(match self.relation.split(&self.connection, [parts, parts * CHUNKS_PER_CONNECTION], true)? {
+            Ok((ranges, by)) => (
+                ranges.iter().map(|range| self.relation.statement(&list, Some(range))).collect(),
+                format!("{parts} connections, which take {by} in turn"),
+            ),
+            Err(reason) => (vec![self.relation.whole(&list)], format!("one connection, since {reason}")),
+        })
+    }
+}
+
+impl DatabaseSource for PostgresSource {
+    fn time_zone(&mut self) -> Result<TimeZone> {
+        self.zone.clone().map_or_else(|| self.connection.time_zone(), Ok)
+    }
+
+    fn key(&self) -> Vec<String> {
+        self.relation.key()
+    }
+}
+
+impl Source for PostgresSource {
+    fn schema(&self) -> SchemaRef {
+        self.output.clone()
+    }
+
+    fn estimated_rows(&self) -> Option<u64> {
+        self.relation.estimated_rows()
+    }
+
+    fn explain(&mut self, parts: usize) -> Result<Vec<String>> {
+        self.chunks(parts).map(|(statements, heading)| [vec![heading], statements].concat())
+    }
+
+    fn open(mut self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        let (chunks, how) = self.chunks(parts)?;
+        if parts > 1 {
+            log::info!("Reading through {how}.");
+        }
+        let zone = if self
+            .fetched
+            .fields()
+            .iter()
+            .zip(self.output.fields())
+            .all(|(from, to)| from.data_type() == to.data_type())
+        {
+            TimeZone::UTC
+        } else {
+            self.time_zone()?
+        };
+        let Self { snapshot, connection, relation, fetched, output, .. } = *self;
+        let mut connections = vec![connection];
+        while connections.len() < parts.min(chunks.len()) {
+            // The first connection's locks may be holding up an ALTER TABLE, behind which this one would wait for ever.
+            let enter = |own: Arc<Connection>| {
+                own.run("SET LOCAL lock_timeout = '1s'").and_then(|()| relation.enter(&own)).map(|()| own)
+            };
+            match snapshot.join_spare(job).and_then(enter) {
+                Ok(connection) => connections.push(connection),
+                Err(error) => {
+                    log::warn!("Reading through only {} connection(s): {error}", connections.len());
+                    break;
+                }
+            }
+        }
+        // Each connection starts with a chunk of its own, so that a slow start leaves no part empty.
+        let mut chunks = VecDeque::from(chunks);
+        let firsts: Vec<String> = chunks.drain(..connections.len()).collect();
+        let shared = Arc::new(Shared {
+            chunks: chunks.into(),
+            late_faults: relation.late_faults(connections.len() > 1),
+            fetched,
+            output,
+            parser: Parser::strict(&zone),
+            job: job.clone(),
+        });
+        Ok(connections
+            .into_iter()
+            .zip(firsts)
+            .map(|(connection, first)| Box::new(Worker { shared: shared.clone(), connection, first }) as _)
+            .collect())
+    }
+}
+
+struct Shared {
+    chunks: Mutex<VecDeque<String>>,
+    late_faults: Vec<(&'static str, String)>,
+    fetched: SchemaRef,
+    output: SchemaRef,
+    parser: Parser,
+    job: Job,
+}
+
+impl Shared {
+    fn read(&self, connection: &Arc<Connection>, sql: &str, emit: Emit<'_>) -> Result<()> {
+        log::debug!("{sql}");
+        let fetch = if Arc::strong_count(connection) == 1 { fetch::by_copy } else { fetch::by_cursor };
+        fetch(connection, sql, &mut |rows: &mut RowBuffer| {
+            self.job.check()?;
+            emit(convert_batch(&rows.take(&self.fetched)?, &self.output, &self.parser)?)
+        })
+    }
+}
+
+struct Worker {
+    shared: Arc<Shared>,
+    connection: Arc<Connection>,
+    first: String,
+}
+
+impl Partition for Worker {
+    fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
+        let Self { shared, connection, first } = *self;
+        let mut chunks = [first].into_iter().chain(std::iter::from_fn(|| lock(&shared.chunks).pop_front()));
+        chunks.try_for_each(|sql| shared.job.check().and_then(|()| shared.read(&connection, &sql, emit)))?;
+        if shared.late_faults.is_empty() { Ok(()) } else { changes::report(&connection, &shared.late_faults) }
+    }
+}

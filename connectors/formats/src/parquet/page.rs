@@ -1,0 +1,62 @@
+//! A compressed page and its header. The header is written here, since the `parquet` crate leaves out its checksum.
+
+use ladle_core::{Error, Result};
+use parquet::basic::{Compression, Encoding, PageType};
+
+use crate::codec::Compressor;
+use crate::varint;
+
+/// Turns page bodies into pages. All columns share one.
+pub struct Press {
+    pub compression: Compression,
+    pub compressor: Compressor,
+    pub body: Vec<u8>,
+}
+
+pub struct Page {
+    pub page_type: PageType,
+    pub encoding: Encoding,
+    /// The header, and then the compressed body.
+    pub bytes: Vec<u8>,
+    /// With the header.
+    pub uncompressed_size: usize,
+}
+
+impl Press {
+    /// A data page of the first version, or a dictionary page, of the body as it is now.
+    pub fn page(&mut self, page_type: PageType, encoding: Encoding, values: usize) -> Result<Page> {
+        let compressed = self.compressor.block(&self.body).map_err(Error::internal)?;
+        let size = |bytes: usize| {
+            i32::try_from(bytes).map_err(|_| Error::data("a value is longer than the 2 GB that a Parquet page holds"))
+        };
+        let mut bytes = Vec::with_capacity(compressed.len() + 48);
+        let checksum = crc32fast::hash(compressed) as i32;
+        integers(&[page_type as i32, size(self.body.len())?, size(compressed.len())?, checksum], &mut bytes);
+        // Field 5 describes a data page, and field 7 a dictionary.
+        let levels = Encoding::RLE as i32;
+        if page_type == PageType::DATA_PAGE {
+            bytes.push(1 << 4 | STRUCT);
+            integers(&[size(values)?, encoding as i32, levels, levels], &mut bytes);
+        } else {
+            bytes.push(3 << 4 | STRUCT);
+            integers(&[size(values)?, encoding as i32], &mut bytes);
+        }
+        bytes.extend([STOP, STOP]);
+        let uncompressed_size = bytes.len() + self.body.len();
+        bytes.extend_from_slice(compressed);
+        Ok(Page { page_type, encoding, bytes, uncompressed_size })
+    }
+}
+
+// In Thrift's compact protocol, a field starts with the step from the last field's number, and one of these types.
+const STOP: u8 = 0;
+const I32: u8 = 5;
+const STRUCT: u8 = 12;
+
+/// Fields of consecutive numbers.
+fn integers(values: &[i32], out: &mut Vec<u8>) {
+    for value in values {
+        out.push(1 << 4 | I32);
+        varint(((value << 1 ^ value >> 31) as u32).into(), out);
+    }
+}

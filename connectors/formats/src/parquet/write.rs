@@ -1,0 +1,228 @@
+//! A Parquet file: its schema, and row groups sized to a memory budget.
+
+use std::io::BufWriter;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Schema};
+use ladle_core::io::Output;
+use ladle_core::{Error, PartWriter, Result};
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::basic::{self, Compression, LogicalType, Repetition};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{SchemaDescriptor, Type};
+
+use super::chunk::Chunk;
+use super::page::Press;
+use crate::codec::Compressor;
+use crate::hive_layout::spark_keys;
+use crate::{Codec, write_failed};
+
+/// Keeps a large batch from overfilling a page or a dictionary.
+const SLICE_ROWS: usize = 8192;
+/// A wide table's batches have few rows. Unless a column takes several at once, its dictionary is never in the cache.
+const GATHERED_ROWS: usize = 2048;
+const GATHERED_BYTES: usize = 4 << 20;
+
+/// Parquet's name for the codec, and the codec that its pages then need.
+pub fn page_compression(codec: Codec) -> Result<(Compression, Codec)> {
+    Ok(match codec {
+        Codec::None => (Compression::UNCOMPRESSED, codec),
+        Codec::Snappy => (Compression::SNAPPY, codec),
+        Codec::Gzip | Codec::Deflate => (Compression::GZIP(Default::default()), Codec::Gzip),
+        Codec::Lz4 => (Compression::LZ4_RAW, codec),
+        Codec::Zstd => (Compression::ZSTD(Default::default()), codec),
+        Codec::Bzip2 => return Err(Error::usage("Parquet has no bzip2 compression; choose snappy, gzip, lz4 or zstd")),
+    })
+}
+
+/// The schema's own metadata goes into the footer. A row group ends when it holds `memory` bytes.
+pub fn writer(
+    schema: &Schema,
+    is_for_hive: bool,
+    codec: Codec,
+    memory: usize,
+    output: Box<dyn Output>,
+) -> Result<Box<dyn PartWriter>> {
+    let (compression, codec) = page_compression(codec)?;
+    // Every page has definition levels, which a reader expects only of an optional column.
+    let optional: Vec<_> = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
+    let descriptor =
+        ArrowSchemaConverter::new().schema_root("schema").convert(&Schema::new(optional)).map_err(Error::internal)?;
+    let descriptor =
+        if is_for_hive { with_hive_types(schema, &descriptor).map_err(Error::internal)? } else { descriptor };
+    let pairs = schema.metadata().iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(spark_keys(schema));
+    let metadata: Vec<_> = pairs.map(|(key, value)| KeyValue::new(key.into(), value.to_owned())).collect();
+    let properties = WriterProperties::builder()
+        // parquet-mr trusts statistics only from a writer that names itself in this form.
+        .set_created_by(format!("ladle version {} (build release)", env!("CARGO_PKG_VERSION")))
+        .set_key_value_metadata(Some(metadata).filter(|metadata| !metadata.is_empty()));
+    let output = BufWriter::with_capacity(1 << 20, output);
+    let file = SerializedFileWriter::new(output, descriptor.root_schema_ptr(), Arc::new(properties.build()));
+    Ok(Box::new(ParquetWriter {
+        file: file.map_err(failed)?,
+        chunks: descriptor
+            .columns()
+            .iter()
+            .map(|column| Chunk::new(column.clone(), memory / descriptor.num_columns()))
+            .collect(),
+        press: Press { compression, compressor: Compressor::new(codec), body: Vec::new() },
+        memory,
+        gathered: Vec::new(),
+        gathered_bytes: 0,
+        has_rows: false,
+    }))
+}
+
+/// Hive 2 and 3 read timestamps only as INT96, and decimals only as bytes.
+fn with_hive_types(schema: &Schema, usual: &SchemaDescriptor) -> Result<SchemaDescriptor, ParquetError> {
+    let columns = schema.fields().iter().zip(usual.root_schema().get_fields()).map(|(field, usual)| {
+        let column = match *field.data_type() {
+            DataType::Timestamp(..) => Type::primitive_type_builder(field.name(), basic::Type::INT96),
+            DataType::Decimal128(precision, scale) => {
+                Type::primitive_type_builder(field.name(), basic::Type::FIXED_LEN_BYTE_ARRAY)
+                    .with_length((10u128.pow(precision.into()).ilog2() + 2).div_ceil(8) as i32)
+                    .with_logical_type(Some(LogicalType::decimal(scale.into(), precision.into())))
+                    .with_precision(precision.into())
+                    .with_scale(scale.into())
+            }
+            _ => return Ok(usual.clone()),
+        };
+        column.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+    });
+    let root = Type::group_type_builder("hive_schema").with_fields(columns.collect::<Result<_, _>>()?).build()?;
+    Ok(SchemaDescriptor::new(Arc::new(root)))
+}
+
+struct ParquetWriter {
+    file: SerializedFileWriter<BufWriter<Box<dyn Output>>>,
+    chunks: Vec<Chunk>,
+    press: Press,
+    memory: usize,
+    gathered: Vec<RecordBatch>,
+    gathered_bytes: usize,
+    has_rows: bool,
+}
+
+impl ParquetWriter {
+    fn encode_gathered(&mut self) -> Result<()> {
+        let (batches, _) = (std::mem::take(&mut self.gathered), std::mem::take(&mut self.gathered_bytes));
+        for (index, chunk) in self.chunks.iter_mut().enumerate() {
+            for array in batches.iter().map(|batch| batch.column(index)) {
+                for start in (0..array.len()).step_by(SLICE_ROWS) {
+                    chunk.write(&array.slice(start, SLICE_ROWS.min(array.len() - start)), &mut self.press)?;
+                    self.has_rows = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn end_row_group(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.has_rows) {
+            return Ok(());
+        }
+        let mut group = self.file.next_row_group().map_err(failed)?;
+        for chunk in &mut self.chunks {
+            let (bytes, description) = chunk.close(&mut self.press)?;
+            group.append_column(&bytes, description).map_err(failed)?;
+        }
+        group.close().map(drop).map_err(failed)
+    }
+}
+
+impl PartWriter for ParquetWriter {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.gathered.push(batch.clone());
+        self.gathered_bytes += batch.get_array_memory_size();
+        if self.gathered_bytes < GATHERED_BYTES
+            && self.gathered.iter().map(RecordBatch::num_rows).sum::<usize>() < GATHERED_ROWS
+        {
+            return Ok(());
+        }
+        self.encode_gathered()?;
+        if self.chunks.iter().map(Chunk::memory).sum::<usize>() >= self.memory {
+            self.end_row_group()?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.encode_gathered()?;
+        self.end_row_group()?;
+        let buffered = self.file.into_inner().map_err(failed)?;
+        buffered.into_inner().map_err(write_failed)?.close().map_err(write_failed)
+    }
+}
+
+fn failed(cause: ParquetError) -> Error {
+    match cause {
+        ParquetError::External(cause) => write_failed(cause),
+        other => write_failed(other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::*;
+    use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+    use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+
+    use super::*;
+    use crate::memory::{Memory, random_table};
+
+    #[test]
+    fn a_column_that_cannot_be_null_reads_back() {
+        let numbers: ArrayRef = Arc::new(Int64Array::from(vec![7, 8, 9]));
+        let table = RecordBatch::try_from_iter_with_nullable([("n", numbers, false)]).unwrap();
+        let output = Memory::default();
+        let mut writer = writer(&table.schema(), false, Codec::None, usize::MAX, Box::new(output.clone())).unwrap();
+        writer.write(&table).unwrap();
+        writer.finish().unwrap();
+        let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
+        assert_eq!(reader.build().unwrap().next().unwrap().unwrap().columns(), table.columns());
+    }
+
+    #[test]
+    fn the_parquet_crate_reads_back_every_value_within_the_stated_bounds() {
+        let mut random = fastrand::Rng::with_seed(6);
+        let codecs = [Codec::None, Codec::Snappy, Codec::Gzip, Codec::Lz4, Codec::Zstd];
+        for (round, rows) in [0, 1, 7, 9, 33, 600, 600, 5000, 5000, 45_000, 100_000].into_iter().enumerate() {
+            let (table, output) = (random_table(&mut random, rows), Memory::default());
+            let memory = if rows == 45_000 { 200_000 } else { usize::MAX };
+            let mut writer =
+                writer(&table.schema(), false, codecs[round % 5], memory, Box::new(output.clone())).unwrap();
+            let mut start = 0;
+            while start < rows {
+                let length = random.usize(1..12_000).min(rows - start);
+                writer.write(&table.slice(start, length)).unwrap();
+                start += length;
+            }
+            writer.finish().unwrap();
+
+            let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
+            let (schema, groups) = (reader.schema().clone(), reader.metadata().row_groups());
+            if let [group] = groups {
+                for (field, column) in schema.fields().iter().zip(table.columns()) {
+                    let statistics =
+                        StatisticsConverter::try_new(field.name(), &schema, reader.parquet_schema()).unwrap();
+                    let (min, max) =
+                        (statistics.row_group_mins([group]).unwrap(), statistics.row_group_maxes([group]).unwrap());
+                    let against =
+                        |bound: &ArrayRef| arrow_ord::ord::make_comparator(column, bound, Default::default()).unwrap();
+                    let (to_min, to_max) = (against(&min), against(&max));
+                    assert!(
+                        (0..rows)
+                            .filter(|row| column.is_valid(*row))
+                            .all(|row| to_min(row, 0).is_ge() && to_max(row, 0).is_le())
+                    );
+                }
+            }
+            let batches: Vec<_> = reader.build().unwrap().map(Result::unwrap).collect();
+            assert_eq!(arrow_select::concat::concat_batches(&schema, &batches).unwrap().columns(), table.columns());
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Finding a cluster's servers and a table's regions, and trying again while those change.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use ladle_core::{Error, ErrorKind, Job, Result, lock};
+use ladle_storage::Configuration;
+use ladle_storage::security::Identity;
+use prost::Message;
+
+use super::messages::{Name, RegionInfo, RegionName, Server};
+use super::rpc::{Connection, Fault};
+use super::scan::Scan;
+
+/// For a cluster that has not answered yet.
+const FIRST_PATIENCE: Duration = Duration::from_secs(3);
+/// Long enough for a dead server's regions to open elsewhere.
+const PATIENCE: Duration = Duration::from_secs(600);
+/// Starts a message where one is stored.
+const MAGIC: &[u8] = b"PBUF";
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct TableName {
+    namespace: String,
+    qualifier: String,
+}
+
+impl TableName {
+    /// `table` or `namespace:table`.
+    pub fn new(name: &str) -> Result<Self> {
+        let (namespace, qualifier) = name.split_once(':').unwrap_or(("default", name));
+        let is_legal = |part: &str| {
+            part.starts_with(|first| first != '.' && first != '-')
+                && part.chars().all(|own| own.is_alphanumeric() || "_-.".contains(own))
+        };
+        if !is_legal(namespace) || !is_legal(qualifier) {
+            return Err(Error::usage(format!(
+                "{name:?} is no name for an HBase table, which takes letters, digits, _, - and ."
+            )));
+        }
+        Ok(Self { namespace: namespace.into(), qualifier: qualifier.into() })
+    }
+
+    /// Another table of the same namespace.
+    pub(crate) fn beside(&self, qualifier: &str) -> Self {
+        Self { qualifier: qualifier.into(), ..self.clone() }
+    }
+
+    pub(super) fn message(&self) -> Name {
+        Name { namespace: self.namespace.clone(), qualifier: self.qualifier.clone() }
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.namespace != "default" {
+            write!(f, "{}:", self.namespace)?;
+        }
+        f.write_str(&self.qualifier)
+    }
+}
+
+#[derive(Clone)]
+pub struct Region {
+    name: Vec<u8>,
+    pub start: Vec<u8>,
+    /// Empty for the last.
+    pub end: Vec<u8>,
+    pub server: String,
+}
+
+impl Region {
+    pub(super) fn message(&self) -> RegionName {
+        RegionName { kind: 1, name: self.name.clone() }
+    }
+}
+
+/// The index of the one that holds the row.
+pub fn region_of(regions: &[Region], row: &[u8]) -> usize {
+    regions.partition_point(|region| *region.start <= *row) - 1
+}
+
+/// A cheap handle; clones share what is known of the cluster.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    pub(super) job: Job,
+}
+
+struct Shared {
+    quorum: String,
+    parent: String,
+    identity: Identity,
+    /// Those of the masters and of the region servers, if they want Kerberos.
+    principals: Option<[String; 2]>,
+    has_answered: std::sync::atomic::AtomicBool,
+    /// By their names in ZooKeeper.
+    servers: Mutex<HashMap<&'static str, String>>,
+    regions: Mutex<HashMap<TableName, Arc<[Region]>>>,
+}
+
+impl Cluster {
+    /// Nothing is connected to yet.
+    pub fn new(configuration: &Configuration, job: &Job) -> Result<Self> {
+        let setting =
+            |key, default: &str| configuration.get(key).map_or(default.to_owned(), |value| value.trim().to_owned());
+        let (hosts, port) =
+            (setting("hbase.zookeeper.quorum", "localhost"), setting("hbase.zookeeper.property.clientPort", "2181"));
+        let address = |host: &str| if host.contains(':') { host.to_owned() } else { format!("{host}:{port}") };
+        let shared = Shared {
+            quorum: hosts.split(',').map(str::trim).map(address).collect::<Vec<_>>().join(","),
+            parent: setting("zookeeper.znode.parent", "/hbase"),
+            identity: Identity::of(configuration)?,
+            principals: (!setting("hbase.security.authentication", "simple").eq_ignore_ascii_case("simple")).then(
+                || {
+                    ["hbase.master.kerberos.principal", "hbase.regionserver.kerberos.principal"]
+                        .map(|key| setting(key, "hbase/_HOST"))
+                },
+            ),
+            has_answered: false.into(),
+            servers: Mutex::default(),
+            regions: Mutex::default(),
+        };
+        Ok(Self { shared: Arc::new(shared), job: job.clone() })
+    }
+
+    /// The same cluster, for calls that end when this job is cancelled.
+    pub(crate) fn for_job(&self, job: &Job) -> Self {
+        Self { shared: self.shared.clone(), job: job.clone() }
+    }
+
+    /// Makes attempts, with all that was known of servers and regions forgotten between them. An attempt that sets
+    /// its argument has made progress, which renews the patience.
+    pub(super) fn persist<T>(&self, mut attempt: impl FnMut(&mut bool) -> Result<T, Fault>) -> Result<T> {
+        use std::sync::atomic::Ordering::Relaxed;
+        let (mut since, mut pause) = (Instant::now(), Duration::ZERO);
+        loop {
+            let mut has_progressed = false;
+            let cause = match attempt(&mut has_progressed) {
+                Ok(outcome) => {
+                    self.shared.has_answered.store(true, Relaxed);
+                    return Ok(outcome);
+                }
+                Err(Fault::Lasting(error)) => return Err(error),
+                Err(Fault::Passing(cause)) => cause,
+            };
+            if has_progressed {
+                (since, pause) = (Instant::now(), Duration::ZERO);
+            }
+            if since.elapsed() > if self.shared.has_answered.load(Relaxed) { PATIENCE } else { FIRST_PATIENCE } {
+                return Err(Error::new(ErrorKind::Connection, format!("cannot reach HBase: {cause}")));
+            }
+            pause = (pause * 2).clamp(Duration::from_millis(20), Duration::from_secs(3));
+            log::log!(
+                if pause.as_secs() > 1 { log::Level::Warn } else { log::Level::Debug },
+                "Trying HBase again: {cause}"
+            );
+            std::thread::sleep(pause);
+            self.job.check()?;
+            lock(&self.shared.servers).clear();
+            lock(&self.shared.regions).clear();
+        }
+    }
+
+    pub(super) fn connect(&self, address: &str) -> Result<Connection, Fault> {
+        let principal = self.shared.principals.as_ref().map(|[_, region_server]| region_server.as_str());
+        Connection::open(address, "ClientService", &self.shared.identity, principal, &self.job)
+    }
+
+    pub(super) fn connect_to_master(&self) -> Result<Connection, Fault> {
+        let principal = self.shared.principals.as_ref().map(|[master, _]| master.as_str());
+        Connection::open(&self.server("master")?, "MasterService", &self.shared.identity, principal, &self.job)
+    }
+
+    fn server(&self, node: &'static str) -> Result<String, Fault> {
+        let mut servers = lock(&self.shared.servers);
+        if let Some(known) = servers.get(node) {
+            return Ok(known.clone());
+        }
+        let Shared { quorum, parent, .. } = &*self.shared;
+        let path = format!("{}/{node}", parent.trim_end_matches('/'));
+        let read = async {
+            let connector =
+                zookeeper_client::Client::connector().with_session_timeout(FIRST_PATIENCE * 2).with_fail_eagerly();
+            connector.connect(quorum).await?.get_data(&path).await
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(Error::internal)?;
+        let (data, _) = runtime.block_on(read).map_err(|cause| match cause {
+            zookeeper_client::Error::NoNode => Fault::Passing(format!(
+                "ZooKeeper at {quorum} has no {path}; is HBase up, and zookeeper.znode.parent right?"
+            )),
+            _ => Fault::Passing(format!(
+                "no answer from ZooKeeper at {quorum}; set HBASE_CONF_DIR, or -D hbase.zookeeper.quorum=HOST"
+            )),
+        })?;
+        // The writer's name stands before the message.
+        let message =
+            memchr::memmem::find(&data, MAGIC).and_then(|start| Server::decode(&data[start + MAGIC.len()..]).ok());
+        let Server { address } =
+            message.ok_or_else(|| Fault::Passing(format!("{path} in ZooKeeper names no server")))?;
+        Ok(servers.entry(node).or_insert(format!("{}:{}", address.host, address.port)).clone())
+    }
+
+    /// They cover all rows, in order.
+    pub(super) fn try_regions(&self, table: &TableName) -> Result<Arc<[Region]>, Fault> {
+        if let Some(known) = lock(&self.shared.regions).get(table) {
+            return Ok(known.clone());
+        }
+        // A table that is dropped or disabled midway would otherwise be waited for.
+        self.require_enabled(table)?;
+        let meta = Region {
+            name: b"hbase:meta,,1".into(),
+            start: Vec::new(),
+            end: Vec::new(),
+            server: self.server("meta-region-server")?,
+        };
+        let columns = ["regioninfo", "server"].map(|qualifier| (b"info".to_vec(), Some(qualifier.into()))).into();
+        let scan =
+            Scan { start: format!("{table},,").into(), stop: format!("{table} ,,").into(), columns, ..Scan::default() };
+        let mut regions = Vec::new();
+        self.scan_region(&meta, &mut scan.clone(), &mut |cells| {
+            for row in cells.chunk_by(|a, b| a.row == b.row) {
+                let [info, server] = row else { continue };
+                let info = info.value.strip_prefix(MAGIC).and_then(|info| RegionInfo::decode(info).ok());
+                if let Some(info) = info.filter(|info| !info.is_offline && !info.is_split && info.replica == 0) {
+                    let (name, server) = (server.row.into(), String::from_utf8_lossy(server.value).into());
+                    regions.push(Region { name, start: info.start, end: info.end, server });
+                }
+            }
+            Ok(true)
+        })?;
+        let ends = [&[][..]].into_iter().chain(regions.iter().map(|region| &region.end[..]));
+        if regions.is_empty() || !ends.eq(regions.iter().map(|region| &region.start[..]).chain([&[][..]])) {
+            return Err(Fault::Passing(format!("some regions of {table} are on no server")));
+        }
+        let regions: Arc<[Region]> = regions.into();
+        lock(&self.shared.regions).insert(table.clone(), regions.clone());
+        Ok(regions)
+    }
+
+    pub(crate) fn regions(&self, table: &TableName) -> Result<Arc<[Region]>> {
+        self.persist(|_| self.try_regions(table))
+    }
+}

@@ -1,0 +1,58 @@
+//! Who we are to Hadoop's servers: the principal of a keytab or ticket cache, a token's owner, or just a name.
+
+use hadoop_native::security::user::{Token, User};
+use ladle_core::{Error, ErrorKind, Result, ResultExt};
+
+use crate::Configuration;
+
+pub const KEYTAB: &str = "kerberos.keytab";
+pub const PRINCIPAL: &str = "kerberos.principal";
+pub const LOGIN_ADVICE: &str = "run kinit, or give --keytab and --principal";
+
+#[derive(Clone)]
+pub struct Identity {
+    /// A principal and its file. With none, the ticket cache counts.
+    pub keytab: Option<(String, String)>,
+    is_secured: bool,
+}
+
+impl Identity {
+    pub fn of(configuration: &Configuration) -> Result<Self> {
+        let keytab = match (configuration.get(PRINCIPAL), configuration.get(KEYTAB)) {
+            (Some(principal), Some(file)) => {
+                std::fs::File::open(&file).or_fail(ErrorKind::Usage, format!("cannot read the keytab {file}"))?;
+                Some((principal, file))
+            }
+            (None, None) => None,
+            _ => return Err(Error::usage("--keytab and --principal must be given together")),
+        };
+        let is_secured =
+            configuration.get("hadoop.security.authentication").is_some_and(|kind| kind.trim() != "simple");
+        Ok(Self { keytab, is_secured })
+    }
+
+    /// The short name, which is also that of the home directory.
+    pub fn user(&self) -> String {
+        let principal = self.keytab.as_ref().map(|(principal, _)| principal.clone()).or_else(token_owner);
+        let user = match principal.filter(|_| self.is_secured) {
+            Some(principal) => User::get_user_info_from_principal(&principal, None),
+            None => User::get_user_info(None, self.is_secured),
+        };
+        user.effective_user.or(user.real_user).unwrap_or_default()
+    }
+}
+
+/// A token's identifier starts with its version, and then the owner's length and name.
+fn token_owner() -> Option<String> {
+    let tokens = Token::from_token_file_env();
+    match tokens.iter().find(|token| token.kind() == "HDFS_DELEGATION_TOKEN")?.identifier() {
+        [0, length @ ..128, rest @ ..] => String::from_utf8(rest.get(..usize::from(*length))?.to_vec()).ok(),
+        _ => None,
+    }
+}
+
+/// A site's pattern such as `hive/_HOST@REALM`, for the server at `host:port`.
+pub fn server_principal(pattern: &str, address: &str) -> String {
+    let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
+    pattern.trim().replace("_HOST", &host.to_lowercase())
+}

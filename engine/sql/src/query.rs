@@ -1,0 +1,271 @@
+//! A statement, planned and run as a source.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::TableReference;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::TaskContext;
+use datafusion::execution::disk_manager::DiskManagerBuilder;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, displayable};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use futures::StreamExt;
+use ladle_core::{Emit, Error, ErrorKind, Job, Partition, Result, Scan, Source, Table, is_volatile, lock};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use crate::compare::Comparer;
+use crate::errors::{unpack, unplanned};
+use crate::lineage::Scope;
+use crate::memory::Halves;
+use crate::scan::{Collected, Feed, Provider};
+use crate::spill::Spills;
+use crate::{Catalog, Settings, dialect, functions, result};
+
+pub struct Query {
+    context: SessionContext,
+    plan: LogicalPlan,
+    schema: SchemaRef,
+    collected: Collected,
+    runtime: Arc<Runtime>,
+    parts: usize,
+    is_ordered: bool,
+    is_volatile: bool,
+    /// Planned to check the statement, and kept for its first run.
+    first: Option<Planned>,
+}
+
+impl Query {
+    /// Checks the statement and plans it. No row is read.
+    pub fn plan(sql: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Self> {
+        let dialect::Rewritten { statement, tables, mut spellings, is_ordered } = dialect::rewrite(sql, catalog)?;
+        let (context, collected) = (new_context(settings)?, Collected::default());
+        for (name, table) in tables {
+            for field in table.schema().fields() {
+                spellings.entry(field.name().to_lowercase()).or_insert_with(|| field.name().clone());
+            }
+            context
+                .register_table(TableReference::bare(name), Arc::new(Provider::new(table, settings, &collected)))
+                .map_err(unplanned)?;
+        }
+        let runtime = Arc::new(tokio::runtime::Builder::new_multi_thread().build().map_err(Error::internal)?);
+        let state = context.state();
+        let plan =
+            runtime.block_on(state.statement_to_plan(datafusion::sql::parser::Statement::Statement(statement.into())));
+        let comparer = Comparer { settings, functions: state.scalar_functions() };
+        let plan = plan
+            .and_then(|plan| comparer.rewrite(plan, &Scope::default()))
+            .and_then(|plan| {
+                let with_casts = state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| ())?;
+                crate::refusals::require_unrounded_floats(&with_casts)?;
+                state.optimize(&plan)
+            })
+            .map_err(unplanned)?;
+        let schema = result::schema(plan.schema().as_arrow(), &spellings)?;
+        let mut query = Self {
+            context,
+            plan,
+            schema,
+            collected,
+            runtime,
+            parts: settings.parts,
+            is_ordered,
+            is_volatile: is_volatile(sql),
+            first: None,
+        };
+        query.first = Some(query.plan_scans()?);
+        Ok(query)
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// How many parts the rows may go to. Ordered rows stay in one.
+    pub fn parts(&self) -> usize {
+        if self.is_ordered { 1 } else { self.parts }
+    }
+
+    /// The table, if the query reads one and makes each of its rows from one of that table's alone. Its answer is
+    /// then that for any shares of the table, put together.
+    pub fn row_wise_table(&self) -> Option<Arc<dyn Table>> {
+        let (mut step, mut scans) = (&self.plan, 0);
+        let count = |step: &LogicalPlan| {
+            scans += usize::from(matches!(step, LogicalPlan::TableScan(_)));
+            Ok(TreeNodeRecursion::Continue)
+        };
+        self.plan.apply_with_subqueries(count).ok()?;
+        while let LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::SubqueryAlias(_) = step {
+            step = step.inputs().first()?;
+        }
+        let LogicalPlan::TableScan(scan) = step else { return None };
+        let provider = datafusion::datasource::source_as_provider(&scan.source).ok()?;
+        let table = provider.downcast_ref::<Provider>()?.table.clone();
+        (scans == 1 && scan.fetch.is_none() && !self.is_ordered && !self.is_volatile).then_some(table)
+    }
+
+    /// Each source reads the tables anew.
+    pub fn source(&mut self) -> Result<Box<dyn Source>> {
+        Ok(Box::new(self.first.take().map_or_else(|| self.plan_scans(), Ok)?))
+    }
+
+    /// Runs a job that takes its sources from this query. A hash join cannot spill to disk, so if memory runs out, the
+    /// job is run again with joins that sort. `can_restart` says that a failed job leaves nothing behind.
+    pub fn run(
+        &mut self,
+        job: &Job,
+        can_restart: bool,
+        mut attempt: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let has_hash_join = self
+            .first
+            .as_ref()
+            .is_some_and(|first| displayable(first.plan.as_ref()).indent(false).to_string().contains("HashJoinExec"));
+        match attempt(self) {
+            Err(error) if error.kind() == ErrorKind::Memory && has_hash_join && (can_restart || job.rows() == 0) => {
+                log::warn!("Starting over with sort-merge joins, since a join does not fit in memory.");
+                job.restart()?;
+                self.context.state_ref().write().config_mut().options_mut().optimizer.prefer_hash_join = false;
+                attempt(self)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn plan_scans(&self) -> Result<Planned> {
+        let state = self.context.state();
+        let plan = self.runtime.block_on(state.query_planner().create_physical_plan(&self.plan, &state));
+        let feeds = std::mem::take(&mut *lock(&self.collected));
+        Ok(Planned {
+            plan: plan.map_err(unplanned)?,
+            feeds,
+            schema: self.schema(),
+            task: state.task_ctx(),
+            runtime: self.runtime.clone(),
+            scan_parts: self.parts,
+        })
+    }
+}
+
+fn new_context(settings: &Settings) -> Result<SessionContext> {
+    let mut config = SessionConfig::new().with_target_partitions(settings.parts);
+    let options = config.options_mut();
+    options.sql_parser.parse_float_as_decimal = true;
+    options.sql_parser.map_string_types_to_utf8view = false;
+    options.sql_parser.collect_spans = true;
+    options.sql_parser.default_null_ordering = "nulls_min".into();
+    // A scan's partitions are balanced already, and a small one should keep its order.
+    options.optimizer.enable_round_robin_repartition = false;
+    options.optimizer.enable_dynamic_filter_pushdown = false;
+    let reserve = settings.memory_limit / (settings.parts * 16);
+    options.execution.sort_spill_reservation_bytes = options.execution.sort_spill_reservation_bytes.min(reserve);
+    let memory = Arc::new(Halves::of(settings.memory_limit));
+    let disk = DiskManagerBuilder::default().with_temp_file_factory(Arc::new(Spills::default()));
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(memory).with_disk_manager_builder(disk).build_arc();
+    let context = SessionContext::new_with_config_rt(config, runtime.map_err(unpack)?);
+    functions::all(&settings.zone)
+        .into_iter()
+        .for_each(|function| context.register_udf(Arc::unwrap_or_clone(function)));
+    Ok(context)
+}
+
+struct Planned {
+    plan: Arc<dyn ExecutionPlan>,
+    feeds: Vec<Feed>,
+    schema: SchemaRef,
+    task: Arc<TaskContext>,
+    runtime: Arc<Runtime>,
+    scan_parts: usize,
+}
+
+impl Source for Planned {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn estimated_rows(&self) -> Option<u64> {
+        None
+    }
+
+    fn explain(&mut self, _: usize) -> Result<Vec<String>> {
+        let mut lines: Vec<String> =
+            displayable(self.plan.as_ref()).indent(false).to_string().lines().map(str::to_owned).collect();
+        for feed in &mut self.feeds {
+            let steps = feed.scan.source().explain(self.scan_parts)?;
+            let more = steps.len().checked_sub(3).filter(|more| *more > 0).map(|more| format!("  and {more} more"));
+            lines.extend(
+                steps
+                    .iter()
+                    .take(3)
+                    .enumerate()
+                    .map(|(index, step)| format!("{}{step}", if index == 0 { "Read by " } else { "  " }))
+                    .chain(more),
+            );
+        }
+        Ok(lines)
+    }
+
+    fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
+        let Self { mut plan, feeds, schema, task, runtime, scan_parts } = *self;
+        if plan.output_partitioning().partition_count() > parts {
+            plan = Arc::new(datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec::new(plan));
+        }
+        let (scans, outlets): (Vec<Scan>, Vec<_>) = feeds.into_iter().map(|feed| (feed.scan, feed.outlet)).unzip();
+        outlets
+            .into_iter()
+            .zip(Scan::open_together(scans, scan_parts, job)?)
+            .for_each(|(outlet, scan)| outlet.start(scan));
+        let (cancel, cancelled) = watch::channel(false);
+        // The sender lives as long as the partitions, since the job drops its interrupts when it commits.
+        let cancel = Arc::new(cancel);
+        let interrupt = cancel.clone();
+        job.on_cancel(move || _ = interrupt.send(true));
+        let partition = |index| {
+            let shared = (plan.clone(), schema.clone(), task.clone(), runtime.clone());
+            Box::new(Output {
+                index,
+                plan: shared.0,
+                schema: shared.1,
+                task: shared.2,
+                runtime: shared.3,
+                cancelled: cancelled.clone(),
+                _cancel: cancel.clone(),
+            }) as _
+        };
+        Ok((0..plan.output_partitioning().partition_count()).map(partition).collect())
+    }
+}
+
+/// One partition of the plan, computed on the thread that writes it.
+struct Output {
+    index: usize,
+    plan: Arc<dyn ExecutionPlan>,
+    schema: SchemaRef,
+    task: Arc<TaskContext>,
+    runtime: Arc<Runtime>,
+    cancelled: watch::Receiver<bool>,
+    _cancel: Arc<watch::Sender<bool>>,
+}
+
+impl Partition for Output {
+    fn read(mut self: Box<Self>, emit: Emit<'_>) -> Result<()> {
+        let mut batches =
+            self.runtime.block_on(async { self.plan.execute(self.index, self.task.clone()) }).map_err(unpack)?;
+        loop {
+            let cancelled = std::pin::pin!(self.cancelled.wait_for(|cancelled| *cancelled));
+            match self.runtime.block_on(futures::future::select(batches.next(), cancelled)) {
+                futures::future::Either::Left((None, _)) => return Ok(()),
+                futures::future::Either::Left((Some(batch), _)) => {
+                    Some(batch.map_err(unpack)?)
+                        .filter(|batch| batch.num_rows() > 0)
+                        .map_or(Ok(()), |batch| emit(result::batch(&batch, &self.schema)?))?;
+                }
+                futures::future::Either::Right(_) => {
+                    return Err(Error::new(ErrorKind::Cancelled, "the job was cancelled"));
+                }
+            }
+        }
+    }
+}
