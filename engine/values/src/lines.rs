@@ -1,5 +1,7 @@
-//! Weaving columns into lines. Each line gets ample room and a cursor, so that each column is one plain loop over
-//! the cursors; then the gaps between the lines are closed.
+//! Writing columns as lines of delimited text.
+//!
+//! Rows are written a tile at a time. In a tile each line gets ample room and a cursor, so that each column is one
+//! plain loop over the cursors. Then the lines are copied out without the gaps between them.
 
 use std::io::Write;
 use std::ops::Range;
@@ -13,25 +15,29 @@ use crate::build::{NARROW_COPY, WIDE_COPY, Why, copy_cell, used_bytes};
 use crate::number::{LONGEST_SPELLING, SLOT, Slot, write_bytes};
 use crate::spell::{Page, Speller};
 
-/// The lines that are woven at a time stay in the CPU's nearest caches.
+/// A tile of this size stays in the CPU's nearest caches.
 const TILE_BYTES: usize = 64 << 10;
 const WRITE_BYTES: usize = 128 << 10;
 
-pub struct Strand<'a> {
+/// One column of the lines, and how its cells are written.
+pub struct LineColumn<'a> {
     pub cells: Cells<'a>,
+    /// What stands for NULL.
     pub null: &'a [u8],
     /// What follows each cell.
     pub delimiter: &'a str,
 }
 
 pub enum Cells<'a> {
-    /// Spelled as they are woven in.
+    /// Values that are spelled straight into the lines.
     Values(ArrayRef, &'a Field),
+    /// Text that is copied as it is.
     Text(BinaryArray),
 }
 
+/// Interleaves columns into lines. It keeps its buffers from one batch to the next.
 #[derive(Default)]
-pub struct Loom {
+pub struct LineWriter {
     tile: Vec<u8>,
     /// The room that each row of the batch needs.
     rooms: Vec<usize>,
@@ -40,21 +46,22 @@ pub struct Loom {
     lines: Vec<u8>,
 }
 
-impl Loom {
-    pub fn weave(
+impl LineWriter {
+    /// Writes a line for each row. The last lines may be held back until [`Self::flush`].
+    pub fn write(
         &mut self,
-        strands: &[Strand<'_>],
+        columns: &[LineColumn<'_>],
         rows: usize,
         speller: &Speller,
         output: &mut dyn Write,
     ) -> Result<()> {
-        self.measure(strands, rows);
+        self.measure(columns, rows);
         let mut first = 0;
         while first < rows {
             let tile = first..first + self.lay_out(first);
-            for strand in strands {
-                let mut page = Lines::new(&mut self.tile, &mut self.cursors, strand);
-                match &strand.cells {
+            for column in columns {
+                let mut page = Lines::new(&mut self.tile, &mut self.cursors, column);
+                match &column.cells {
                     Cells::Values(array, field) => speller.spell_onto(array, field, tile.clone(), &mut page)?,
                     Cells::Text(cells) if used_bytes(cells).len() <= rows * NARROW_COPY / 2 => {
                         page.put_text::<NARROW_COPY>(cells, tile.clone())
@@ -65,15 +72,11 @@ impl Loom {
             first = tile.end;
             for (start, end) in self.starts.iter().zip(&self.cursors) {
                 if self.lines.len() + (end - start) > WRITE_BYTES {
-                    output
-                        .write_all(&self.lines)
-                        .map_err(|cause| Error::storage(cause.to_string()).with_cause(cause))?;
+                    write_out(&self.lines, output)?;
                     self.lines.clear();
                 }
                 match &self.tile[*start..*end] {
-                    line if line.len() > WRITE_BYTES => {
-                        output.write_all(line).map_err(|cause| Error::storage(cause.to_string()).with_cause(cause))?
-                    }
+                    line if line.len() > WRITE_BYTES => write_out(line, output)?,
                     line => self.lines.extend_from_slice(line),
                 }
             }
@@ -87,20 +90,20 @@ impl Loom {
 
     /// Writes the lines that are still held.
     pub fn flush(&mut self, output: &mut dyn Write) -> Result<()> {
-        output.write_all(&self.lines).map_err(|cause| Error::storage(cause.to_string()).with_cause(cause))?;
+        write_out(&self.lines, output)?;
         self.lines.clear();
         Ok(())
     }
 
-    fn measure(&mut self, strands: &[Strand<'_>], rows: usize) {
-        let fixed = |strand: &Strand<'_>| match strand.cells {
-            Cells::Values(..) => strand.null.len().max(LONGEST_SPELLING) + strand.delimiter.len(),
-            Cells::Text(_) => strand.null.len() + strand.delimiter.len(),
+    fn measure(&mut self, columns: &[LineColumn<'_>], rows: usize) {
+        let fixed = |column: &LineColumn<'_>| match column.cells {
+            Cells::Values(..) => column.null.len().max(LONGEST_SPELLING) + column.delimiter.len(),
+            Cells::Text(_) => column.null.len() + column.delimiter.len(),
         };
         self.rooms.clear();
-        self.rooms.resize(rows, strands.iter().map(fixed).sum::<usize>() + SLOT);
-        for strand in strands {
-            if let Cells::Text(cells) = &strand.cells {
+        self.rooms.resize(rows, columns.iter().map(fixed).sum::<usize>() + SLOT);
+        for column in columns {
+            if let Cells::Text(cells) = &column.cells {
                 let offsets = cells.value_offsets();
                 for (room, (start, end)) in self.rooms.iter_mut().zip(offsets.iter().zip(&offsets[1..])) {
                     *room += (end - start) as u32 as usize;
@@ -130,7 +133,11 @@ impl Loom {
     }
 }
 
-/// The lines of a tile, taking one column.
+fn write_out(lines: &[u8], output: &mut dyn Write) -> Result<()> {
+    output.write_all(lines).map_err(|cause| Error::storage(cause.to_string()).with_cause(cause))
+}
+
+/// The lines of a tile, while one column is added to them.
 struct Lines<'a> {
     tile: &'a mut [u8],
     cursors: &'a mut [usize],
@@ -140,12 +147,12 @@ struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    fn new(tile: &'a mut [u8], cursors: &'a mut [usize], strand: &'a Strand<'_>) -> Self {
-        let nulls = match &strand.cells {
+    fn new(tile: &'a mut [u8], cursors: &'a mut [usize], column: &'a LineColumn<'_>) -> Self {
+        let nulls = match &column.cells {
             Cells::Values(array, _) => array.nulls(),
             Cells::Text(cells) => cells.nulls(),
         };
-        Self { tile, cursors, nulls, null: strand.null, delimiter: strand.delimiter.as_bytes() }
+        Self { tile, cursors, nulls, null: column.null, delimiter: column.delimiter.as_bytes() }
     }
 
     /// `write` gets the tile and where to write, and returns how many bytes it wrote.

@@ -9,7 +9,7 @@ use ladle_core::io::Output;
 use ladle_core::{Error, Job, PartWriter, Remedy, Result, SqlType, Tally};
 use ladle_values::Spelling;
 use ladle_values::build::{Faults, as_bytes, used_bytes, utf8};
-use ladle_values::lines::{Cells, Loom, Strand};
+use ladle_values::lines::{Cells, LineColumn, LineWriter};
 use ladle_values::spell::{Speller, append_offsets, base64, rewrite, spaced_hex};
 
 use super::protect::{Mode, Protector};
@@ -59,7 +59,7 @@ impl TextFormat {
             columns: self.plan_all(schema),
             header,
             speller: Speller { spelling: self.spelling, zone: zone.clone() },
-            loom: Loom::default(),
+            line_writer: LineWriter::default(),
             output,
             job: job.clone(),
         })
@@ -135,7 +135,7 @@ struct TextWriter {
     /// The line of names, as columns of text, until it is written.
     header: Option<(Vec<Column>, Schema)>,
     speller: Speller,
-    loom: Loom,
+    line_writer: LineWriter,
     output: Box<dyn Output>,
     job: Job,
 }
@@ -187,7 +187,7 @@ impl PartWriter for TextWriter {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.write_header()?;
         let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(&self.columns);
-        let strands = columns.map(|((array, field), column)| {
+        let columns = columns.map(|((array, field), column)| {
             let is_final = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
             let cells = match is_final
                 && !column.needs_protection
@@ -197,15 +197,15 @@ impl PartWriter for TextWriter {
                 true => Cells::Values(self.speller.prepare(array, field)?, field),
                 false => Cells::Text(self.cells(array, field, column)?),
             };
-            Ok(Strand { cells, null: column.null.as_deref().unwrap_or_default(), delimiter: &column.delimiter })
+            Ok(LineColumn { cells, null: column.null.as_deref().unwrap_or_default(), delimiter: &column.delimiter })
         });
-        let strands = strands.collect::<Result<Vec<_>>>()?;
-        self.loom.weave(&strands, batch.num_rows(), &self.speller, &mut self.output)
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        self.line_writer.write(&columns, batch.num_rows(), &self.speller, &mut self.output)
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.write_header()?;
-        self.loom.flush(&mut self.output)?;
+        self.line_writer.flush(&mut self.output)?;
         self.output.close().map_err(write_failed)
     }
 }

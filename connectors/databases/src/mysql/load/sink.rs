@@ -7,7 +7,7 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use arrow_select::filter::filter_record_batch;
 use ladle_core::{Job, PartWriter, Result, Sink, Tally, lock};
-use ladle_values::lines::Loom;
+use ladle_values::lines::LineWriter;
 
 use super::check::Checker;
 use super::ledger::Ledger;
@@ -102,7 +102,7 @@ impl<'a> TableSink<'a> {
 impl Sink for TableSink<'_> {
     fn writer(&self, share: usize) -> Result<Box<dyn PartWriter + '_>> {
         let connection = &self.connections[share % self.connections.len()];
-        Ok(Box::new(ShareWriter { sink: self, connection, share, loom: Loom::default(), uncommitted: 0 }))
+        Ok(Box::new(ShareWriter { sink: self, connection, share, line_writer: LineWriter::default(), uncommitted: 0 }))
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
@@ -126,7 +126,7 @@ struct ShareWriter<'a, 'b> {
     sink: &'a TableSink<'b>,
     connection: &'a Mutex<&'b mut Connection>,
     share: usize,
-    loom: Loom,
+    line_writer: LineWriter,
     uncommitted: usize,
 }
 
@@ -145,7 +145,7 @@ impl PartWriter for ShareWriter<'_, '_> {
         let mut connection = lock(self.connection);
         while rows.num_rows() > 0 {
             let count = plan.commit_every.map_or(usize::MAX, |every| every - self.uncommitted).min(rows.num_rows());
-            Loader::new(&mut connection, plan, &mut self.loom, job).load(&rows.slice(0, count))?;
+            Loader::new(&mut connection, plan, &mut self.line_writer, job).load(&rows.slice(0, count))?;
             (rows, self.uncommitted) = (rows.slice(count, rows.num_rows() - count), self.uncommitted + count);
             if Some(self.uncommitted) == plan.commit_every {
                 connection.query("COMMIT")?;

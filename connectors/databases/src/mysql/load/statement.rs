@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field};
 use ladle_core::{Error, Result, SqlType};
 use ladle_values::build::used_bytes;
 use ladle_values::convert::require_column;
-use ladle_values::lines::{Cells, Loom, Strand};
+use ladle_values::lines::{Cells, LineColumn, LineWriter};
 use ladle_values::spell::{Speller, rewrite};
 
 use super::limits::Settings;
@@ -146,8 +146,8 @@ impl Statements {
     }
 
     /// The rows as the input of `LOAD DATA`.
-    pub fn lines(&self, batch: &RecordBatch, speller: &Speller, loom: &mut Loom) -> Result<Vec<u8>> {
-        self.weave(batch, speller, loom, ("\t", "\n", b"\\N"), |index, array, field| {
+    pub fn lines(&self, batch: &RecordBatch, speller: &Speller, line_writer: &mut LineWriter) -> Result<Vec<u8>> {
+        self.join_cells(batch, speller, line_writer, ("\t", "\n", b"\\N"), |index, array, field| {
             Ok(match array.data_type() {
                 DataType::Utf8 | DataType::Binary if self.is_hex[index] => {
                     Cells::Text(rewrite(&speller.spell(array, field)?, write_hex)?)
@@ -162,8 +162,14 @@ impl Statements {
     }
 
     /// The rows as literals, with `between` in the middle of each two.
-    pub fn literals(&self, batch: &RecordBatch, between: &str, speller: &Speller, loom: &mut Loom) -> Result<Vec<u8>> {
-        let mut text = self.weave(batch, speller, loom, (",", between, b"NULL"), |_, array, field| {
+    pub fn literals(
+        &self,
+        batch: &RecordBatch,
+        between: &str,
+        speller: &Speller,
+        line_writer: &mut LineWriter,
+    ) -> Result<Vec<u8>> {
+        let mut text = self.join_cells(batch, speller, line_writer, (",", between, b"NULL"), |_, array, field| {
             let quoted = |prefix: &[u8]| {
                 let cells = rewrite(&speller.spell(array, field)?, |_, cell, out| {
                     out.extend_from_slice(prefix);
@@ -191,22 +197,31 @@ impl Statements {
         Ok(text)
     }
 
-    fn weave<'a>(
+    fn join_cells<'a>(
         &self,
         batch: &'a RecordBatch,
         speller: &Speller,
-        loom: &mut Loom,
+        line_writer: &mut LineWriter,
         (field_end, row_end, null): (&'a str, &'a str, &'a [u8]),
         cells: impl Fn(usize, &ArrayRef, &'a Field) -> Result<Cells<'a>>,
     ) -> Result<Vec<u8>> {
         let width = self.is_hex.len();
-        let strand = |index| {
+        let column = |index| {
             let delimiter = if index + 1 == width { row_end } else { field_end };
-            Ok(Strand { cells: cells(index, batch.column(index), batch.schema_ref().field(index))?, null, delimiter })
+            Ok(LineColumn {
+                cells: cells(index, batch.column(index), batch.schema_ref().field(index))?,
+                null,
+                delimiter,
+            })
         };
         let mut text = Vec::new();
-        loom.weave(&(0..width).map(strand).collect::<Result<Vec<_>>>()?, batch.num_rows(), speller, &mut text)?;
-        loom.flush(&mut text)?;
+        line_writer.write(
+            &(0..width).map(column).collect::<Result<Vec<_>>>()?,
+            batch.num_rows(),
+            speller,
+            &mut text,
+        )?;
+        line_writer.flush(&mut text)?;
         Ok(text)
     }
 }

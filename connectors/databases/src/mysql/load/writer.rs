@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use ladle_core::{Error, ErrorKind, Job, Result, Tally, quoted};
 use ladle_values::Spelling;
 use ladle_values::build::as_bytes;
-use ladle_values::lines::Loom;
+use ladle_values::lines::LineWriter;
 use ladle_values::spell::Speller;
 
 use super::sink::Plan;
@@ -54,18 +54,18 @@ pub struct Loader<'a> {
     pub connection: &'a mut Connection,
     pub plan: &'a Plan,
     statements: &'a Statements,
-    pub loom: &'a mut Loom,
+    pub line_writer: &'a mut LineWriter,
     pub job: &'a Job,
     pub speller: Speller,
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(connection: &'a mut Connection, plan: &'a Plan, loom: &'a mut Loom, job: &'a Job) -> Self {
+    pub fn new(connection: &'a mut Connection, plan: &'a Plan, line_writer: &'a mut LineWriter, job: &'a Job) -> Self {
         Self {
             connection,
             plan,
             statements: plan.copy.as_ref().unwrap_or(&plan.statements),
-            loom,
+            line_writer,
             job,
             speller: Speller { spelling: Spelling::MySql, zone: plan.checker.session_zone.clone() },
         }
@@ -158,7 +158,7 @@ impl<'a> Loader<'a> {
         {
             let is_too_long_to_insert = count == 1 && row_bytes(rows) > statements.most_row_bytes / 2;
             if is_first_try || is_too_long_to_insert {
-                let lines = statements.lines(rows, &self.speller, self.loom)?;
+                let lines = statements.lines(rows, &self.speller, self.line_writer)?;
                 self.connection.query("SAVEPOINT ladle")?;
                 match self.change(sql.as_bytes(), Some(&lines)) {
                     Err(error) if matches!(error.kind(), ErrorKind::Database(code) if LOAD_DATA_REFUSED.contains(&code)) =>
@@ -171,8 +171,12 @@ impl<'a> Loader<'a> {
             }
         }
         let is_union = matches!(statements.action, Action::Update { .. });
-        let literals =
-            statements.literals(rows, if is_union { " UNION ALL SELECT " } else { "),(" }, &self.speller, self.loom)?;
+        let literals = statements.literals(
+            rows,
+            if is_union { " UNION ALL SELECT " } else { "),(" },
+            &self.speller,
+            self.line_writer,
+        )?;
         if count > 1 && literals.len() > statements.most_bytes {
             return Ok(Attempt::Split(literals.len().div_ceil(statements.most_bytes)));
         }
