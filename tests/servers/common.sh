@@ -4,6 +4,8 @@
 SUPPORT=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ladle
 STATE=$(realpath -m "${LADLE_SERVERS:-$CACHE/servers}")
+# Not yet 3.15: ConnectorX, one of the benchmark's peers, has no build for it.
+PYTHON_VERSION=$(<"$SUPPORT/../../.python-version")
 # Outside the checkout, so that a fresh clone reuses the compiled dependencies.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CACHE/target}
 
@@ -80,11 +82,17 @@ jars_copy() {
 }
 
 # venv_install DIR REQUIREMENTS
-venv_install() { once "$1" "$(<"$2")" venv_create "$@"; }
+venv_install() { once "$1" "$PYTHON_VERSION $(<"$2")" venv_create "$@"; }
 
 venv_create() {
-    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
-    quietly python3 -m venv "$1"
+    local python=python$PYTHON_VERSION
+    if ! "$python" -c 'import ensurepip' 2>/dev/null; then
+        command -v micromamba >/dev/null ||
+            die "Python $PYTHON_VERSION is required. Put $python, with its venv module, on PATH; or micromamba, to fetch it."
+        conda_install "$STATE/packages/cpython" "python=$PYTHON_VERSION"
+        python=$STATE/packages/cpython/bin/python
+    fi
+    quietly "$python" -m venv "$1"
     quietly "$1/bin/pip" install -r "$2"
 }
 
