@@ -4,6 +4,7 @@ mod chunked;
 mod columns;
 mod detect;
 mod existing;
+mod identity;
 mod layout;
 mod listing;
 mod markers;

@@ -18,6 +18,7 @@ use ladle_values::foreign_types::require_readable;
 use ladle_values::parse::Parser;
 
 use super::detect::Kind;
+use super::identity;
 use super::listing::{DataFile, list, table_files};
 use super::markers::Marker;
 use super::reading::{Piece, Reading};
@@ -173,13 +174,13 @@ impl Dataset {
 
     /// Changes whenever the rows, or how they are shared out, might.
     pub fn identity(&self) -> String {
-        format!("ladle {} {:?} {}", env!("CARGO_PKG_VERSION"), self.text, self.listing())
+        format!("ladle {} {} {}", env!("CARGO_PKG_VERSION"), identity::text_input(&self.text), self.listing())
     }
 
     /// Changes whenever the files do.
     pub fn listing(&self) -> String {
         let files = self.files.iter().map(|file| (file.location.to_string(), file.entry.length, file.entry.modified));
-        format!("{:?}", files.collect::<Vec<_>>())
+        identity::files(files)
     }
 
     /// The markers that a copy of some of the records needs, to be read as these are with the same flags.

@@ -101,7 +101,7 @@ impl MySqlTarget {
     fn find_ledger(&mut self, plan: &Plan, input: &LoadInput) -> Result<Option<Ledger>> {
         let identity = input.identity.as_ref().filter(|_| self.staging.is_none() && self.load.commit_every.is_none());
         let find = |(identity, name)| {
-            Ledger::find(&mut self.control, name, &format!("{identity} {}", plan.statements.meaning))
+            Ledger::find(&mut self.control, name, &format!("{identity} {}", plan.statements.identity))
         };
         identity.zip(self.table.name.as_ref()).map(find).transpose()
     }

@@ -2,7 +2,7 @@
 
 use arrow_array::{ArrayRef, BinaryArray, RecordBatch};
 use arrow_schema::{DataType, Field};
-use ladle_core::{Error, Result, SqlType};
+use ladle_core::{Error, Result, SqlType, pinned};
 use ladle_values::build::used_bytes;
 use ladle_values::convert::require_column;
 use ladle_values::lines::{Cells, LineColumn, LineWriter};
@@ -41,8 +41,8 @@ pub struct Statements {
     pub table: String,
     pub columns: String,
     pub action: Action,
-    /// What the statements do, whatever way they do it.
-    pub meaning: String,
+    /// What the statements do, whichever of their forms is used. It is hashed into the name of the export's ledger.
+    pub identity: String,
     /// The columns of the update key.
     pub key: Vec<usize>,
     /// Whether rows that match none are inserted.
@@ -117,7 +117,7 @@ impl Statements {
         };
         let packet = settings.number("max_allowed_packet").max(1 << 16);
         Ok(Self {
-            meaning: format!("{} {key:?} {:?}", table.column_list(), load.update.as_ref().map(|update| update.inserts)),
+            identity: identity(&table.column_list(), &key, load.update.as_ref().map(|update| update.inserts)),
             key: key_columns,
             inserts: load.update.as_ref().is_none_or(|update| update.inserts),
             table: table.sql.clone(),
@@ -226,6 +226,13 @@ impl Statements {
     }
 }
 
+/// A rerun finds its ledger by the hash of this text, so its spelling must never change. `inserts` is `None` for a load
+/// with no update key.
+fn identity(columns: &str, key: &[&str], inserts: Option<bool>) -> String {
+    let key = pinned::list(key.iter().map(|name| pinned::quoted(name)));
+    format!("{columns} {key} {}", pinned::optional(inserts.map(|inserts| inserts.to_string())))
+}
+
 /// The server reads a FLOAT as a double first. Given the float's own shortest digits, it could round twice, and
 /// would find the largest float out of range.
 fn exact(array: &ArrayRef) -> Result<ArrayRef> {
@@ -294,4 +301,15 @@ fn write_escaped(cell: &[u8], [a, b, c]: [u8; 3], out: &mut Vec<u8>) -> Result<(
 fn write_hex(_: usize, cell: &[u8], out: &mut Vec<u8>) -> Result<()> {
     ladle_values::spell::write_hex(cell, out);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::identity;
+
+    #[test]
+    fn the_identity_is_spelled_as_in_the_first_release() {
+        assert_eq!(identity("`id`, `name`", &[], None), "`id`, `name` [] None");
+        assert_eq!(identity("`id`", &["id", "e\u{301}\"'"], Some(true)), r#"`id` ["id", "e\u{301}\"'"] Some(true)"#);
+    }
 }
