@@ -43,6 +43,23 @@ impl Faults {
         });
     }
 
+    /// Adds a fault for each cell that `check` refuses. NULLs pass.
+    #[inline]
+    pub fn check_cells<T: AsRef<[u8]> + Copy>(
+        &mut self,
+        field: &Field,
+        cells: impl IntoIterator<Item = Option<T>>,
+        check: impl Fn(T) -> Result<(), Why>,
+    ) {
+        for (row, cell) in cells.into_iter().enumerate() {
+            if let Some(cell) = cell
+                && let Err(why) = check(cell)
+            {
+                self.add(field, row, cell, why);
+            }
+        }
+    }
+
     /// The batch without its bad rows, which the job sets aside or fails on.
     pub fn sift(mut self, batch: RecordBatch, job: &Job) -> Result<RecordBatch> {
         if self.errors.is_empty() {

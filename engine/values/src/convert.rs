@@ -96,13 +96,12 @@ pub fn convert(array: &ArrayRef, from: &Field, to: &Field, parser: &Parser, faul
     let spelling = if from.data_type().is_floating() && new.is_string() { Spelling::Java } else { Spelling::MySql };
     let text = Speller { spelling, zone: parser.zone.clone() }.spell(array, from)?;
     if is_typed_text {
-        for (row, cell) in text.iter().enumerate().filter_map(|(row, cell)| Some((row, cell?))) {
+        faults.check_cells(to, &text, |cell| match cell {
+            _ if new.is_time() => parse_time(cell).map(drop),
             // PostgreSQL's numbers include these.
-            let is_special = matches!(cell, b"NaN" | b"Infinity" | b"-Infinity") && old.is_string();
-            let why =
-                if new.is_time() { parse_time(cell).err() } else { Written::parse(cell).err().filter(|_| !is_special) };
-            why.into_iter().for_each(|why| faults.add(to, row, cell, why));
-        }
+            b"NaN" | b"Infinity" | b"-Infinity" if old.is_string() => Ok(()),
+            _ => Written::parse(cell).map(drop),
+        });
     }
     parser.parse(&text, to, faults)
 }

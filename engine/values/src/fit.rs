@@ -9,7 +9,7 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use ladle_core::{Error, Result, SqlType, most_characters};
 
 use super::Spelling;
-use super::build::Faults;
+use super::build::{Faults, Why};
 use super::calendar::MICROS_PER_DAY;
 use super::convert::convert;
 use super::parse::{Parser, unhex};
@@ -106,11 +106,14 @@ impl Fit {
 /// Hive cuts a longer text short, and drops the spaces at the end of a CHAR.
 fn require_whole(texts: &ArrayRef, field: &Field, most: usize, faults: &mut Faults) {
     let is_padded = SqlType::of(field) == SqlType::Char;
-    for (row, text) in texts.as_string::<i32>().iter().enumerate().filter_map(|(row, text)| Some((row, text?))) {
-        if text.len() > most && text.chars().count() > most {
-            faults.add(field, row, text, "is longer than the column");
-        } else if is_padded && text.ends_with(' ') {
-            faults.add(field, row, text, "ends with a space that a CHAR column drops");
-        }
-    }
+    faults.check_cells(field, texts.as_string::<i32>(), |text| {
+        require_length(text, most)?;
+        if is_padded && text.ends_with(' ') { Err("ends with a space that a CHAR column drops") } else { Ok(()) }
+    });
+}
+
+/// Refuses a text of more than `most` characters. They are only counted where the text has that many bytes.
+#[inline]
+pub fn require_length(text: &str, most: usize) -> Result<(), Why> {
+    if text.len() > most && text.chars().count() > most { Err("is longer than the column") } else { Ok(()) }
 }

@@ -3,6 +3,7 @@
 mod address;
 mod lexicon;
 mod load;
+pub(crate) mod loading;
 mod query;
 mod selection;
 mod shards;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int16Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, BinaryArray, RecordBatch};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::DataType;
 use jiff::tz::TimeZone;
 use ladle_core::{Error, Job, Remedy, Result, SqlType};
 use ladle_values::build::{Faults, Why, as_bytes, utf8};
@@ -17,6 +17,7 @@ use ladle_values::spell::{Speller, rewrite};
 use ladle_values::{Spelling, ZeroDates};
 
 use super::table::{Table, TargetColumn};
+use crate::database::loading::checked_rows;
 
 pub struct Checker {
     pub columns: Vec<TargetColumn>,
@@ -30,26 +31,20 @@ impl Checker {
         Self { columns: table.loaded().cloned().collect(), zone, session_zone }
     }
 
-    /// The batch in the columns' own types, without the rows that the job sets aside. Its origin stays with it.
+    /// The batch in the columns' own types, without the rows that the job sets aside.
     pub fn check(&self, batch: &RecordBatch, job: &Job) -> Result<RecordBatch> {
         let parser = Parser { zone: self.zone.clone(), zero_dates: ZeroDates::Refuse, job: job.clone() };
-        let (mut faults, mut arrays) = (Faults::for_fixed_target(), batch.columns().to_vec());
-        let mut fields: Vec<Field> = batch.schema_ref().fields().iter().map(|field| field.as_ref().clone()).collect();
-        for ((column, array), field) in self.columns.iter().zip(&mut arrays).zip(&mut fields) {
+        checked_rows(batch, &self.columns, job, |column, array, field, faults| {
             if column.refuses_null && array.null_count() > 0 {
-                faults.errors.extend(
-                    (0..array.len()).filter(|row| array.is_null(*row)).map(|row| refused_null(column).at_row(row)),
-                );
+                let nulls = (0..array.len()).filter(|row| array.is_null(*row));
+                faults.errors.extend(nulls.map(|row| refused_null(column).at_row(row)));
             }
-            *array = match as_bytes(array).filter(|_| column.takes_zero_dates) {
-                Some(text) => self.keeping_zero_dates(&text, column, &parser, &mut faults)?,
-                None => {
-                    self.checked(convert(array, field, &column.field, &parser, &mut faults)?, column, &mut faults)?
-                }
+            let array = match as_bytes(array).filter(|_| column.takes_zero_dates) {
+                Some(text) => self.keeping_zero_dates(&text, column, &parser, faults)?,
+                None => self.checked(convert(array, field, &column.field, &parser, faults)?, column, faults)?,
             };
-            *field = column.field.clone().with_data_type(array.data_type().clone());
-        }
-        faults.sift(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?, job)
+            Ok((&column.field, array))
+        })
     }
 
     /// For each row, whether it has an instant that the session's zone cannot spell.
@@ -72,9 +67,7 @@ impl Checker {
         let spell =
             |array: &dyn Array| Speller { spelling: Spelling::MySql, zone: self.zone.clone() }.spell(array, field);
         let mut each = |check: &dyn Fn(&[u8]) -> Result<(), Why>| {
-            for (row, cell) in spell(&array)?.iter().enumerate() {
-                cell.into_iter().for_each(|cell| check(cell).unwrap_or_else(|why| faults.add(field, row, cell, why)));
-            }
+            faults.check_cells(field, &spell(&array)?, check);
             Ok::<_, Error>(())
         };
         match (column.sql_type(), array.data_type(), declared.digits, &declared.members) {

@@ -26,6 +26,7 @@ use super::connection::Connection;
 use super::metadata_locks::is_conflict;
 use super::options::Options;
 use super::zone;
+use crate::database::loading::partly_committed;
 use crate::database::{BeforeCommit, Load, LoadInput, Sources, TableTarget};
 
 pub struct MySqlTarget {
@@ -236,7 +237,7 @@ impl TableTarget for MySqlTarget {
             };
             let Err(error) = outcome else { return self.move_staged_rows(job.rows()) };
             if self.load.commit_every.is_some() {
-                return Err(error.context("the rows that were committed before this stay in the table"));
+                return Err(partly_committed(error));
             }
             if !was_parallel || !is_conflict(&error) {
                 return Err(error);

@@ -3,9 +3,6 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_schema::DataType;
 use ladle_core::{Error, Result};
 use mysql_common::constants::ColumnFlags;
 use mysql_common::constants::ColumnType::*;
@@ -13,6 +10,7 @@ use mysql_common::packets::Column;
 
 use super::table::TargetColumn;
 use crate::database::Lexicon::MySql;
+use crate::database::loading::sequence_values;
 use crate::mysql::connection::Connection;
 use crate::mysql::sql::quote;
 use crate::mysql::wire::unless_refused;
@@ -66,11 +64,8 @@ impl Sequence {
     /// No rollback undoes this, but a gap in a sequence is harmless. It never moves back, and keeps to its step.
     pub fn advance(&self, connection: &mut Connection, values: &ArrayRef) -> Result<()> {
         let Self { name, step, next, followed } = self;
-        if !values.data_type().is_numeric() && *values.data_type() != DataType::Utf8 {
-            return Ok(());
-        }
-        let values = arrow_cast::cast(values, &DataType::Int64)?;
-        let values = values.as_primitive::<Int64Type>().iter().flatten().map(i128::from);
+        let Some(values) = sequence_values(values)? else { return Ok(()) };
+        let values = values.iter().flatten().map(i128::from);
         let distances = values.filter(|value| followed.contains(value)).map(|value| (value - next) * step.signum());
         let Some(steps) = distances.max().map(|distance| distance.div_euclid(step.abs())) else { return Ok(()) };
         match unless_refused(connection.query(&format!("DO SETVAL({name}, {})", next + steps * step)))? {

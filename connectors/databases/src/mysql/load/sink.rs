@@ -14,6 +14,7 @@ use super::ledger::Ledger;
 use super::statement::{Action, Statements};
 use super::writer::Loader;
 use crate::database::BeforeCommit;
+use crate::database::loading::commit_in_doubt;
 use crate::mysql::connection::Connection;
 use crate::mysql::options::Options;
 use crate::mysql::session::{Peer, Session, is_over_limit, kill_on_cancel};
@@ -116,7 +117,7 @@ impl Sink for TableSink<'_> {
                 Some(_) => error.context(
                     "the commit was interrupted; the same command, run again, loads only the rows that are missing",
                 ),
-                None => error.context("the commit was interrupted, so look in the table whether it took place"),
+                None => commit_in_doubt(error),
             }
         })
     }
@@ -134,7 +135,6 @@ impl PartWriter for ShareWriter<'_, '_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let TableSink { plan, job, .. } = self.sink;
         let mut rows = plan.checker.check(batch, job)?;
-        job.discount_rows(batch.num_rows() - rows.num_rows());
         if plan.done.contains(&self.share) {
             let [loaded, repeatable] = plan.by_repeatability(&rows)?;
             job.tally(Tally::LoadedBefore, "", loaded.num_rows() as u64);

@@ -22,6 +22,7 @@ use super::connection::Connection;
 use super::options::Options;
 use super::settings::Purpose;
 use super::sql::quoted_list;
+use crate::database::loading::partly_committed;
 use crate::database::{BeforeCommit, Destination, Load, LoadInput, Sources, TableTarget};
 
 pub struct PostgresTarget {
@@ -160,7 +161,7 @@ impl TableTarget for PostgresTarget {
         let outcome =
             ladle_core::run(source()?, Box::new(TableSink::new(connection, plan, before_commit, job)), parts, job);
         outcome.map_err(|error| match self.load.commit_every {
-            Some(_) => error.context("the rows that were committed before this stay in the table"),
+            Some(_) => partly_committed(error),
             None => error,
         })
     }

@@ -1,16 +1,15 @@
 //! A batch as COPY's text, once the values that the server would change without a word are taken out.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{Array, BinaryArray, RecordBatch};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field};
 use jiff::tz::TimeZone;
 use ladle_core::{Job, Result, SqlType, second_decimals};
 use ladle_values::build::{Faults, used_bytes};
 use ladle_values::calendar::parse_time;
 use ladle_values::convert::convert;
+use ladle_values::fit::require_length;
 use ladle_values::number::{Float, WOULD_ROUND, parse_float};
 use ladle_values::parse::Parser;
 use ladle_values::spell::{Speller, rewrite, write_hex};
@@ -18,6 +17,7 @@ use ladle_values::{JavaType, Spelling};
 use tokio_postgres::Column;
 use tokio_postgres::types::{Kind, Type};
 
+use crate::database::loading::checked_rows;
 use crate::postgres::columns::{is_string, most_characters, natural_field};
 use crate::postgres::connection::Connection;
 use crate::postgres::sql::quote;
@@ -102,39 +102,26 @@ impl TargetColumn {
         })
     }
 
+    /// Notes the values that the server would round or cut short without an error.
     fn check(&self, array: &dyn Array, faults: &mut Faults) -> Result<()> {
+        let (field, texts) = (&self.field, || array.as_string::<i32>());
         if let Some(is_too_fine) = self.is_too_fine {
-            let texts = array.as_string::<i32>().iter().enumerate().filter_map(|(row, text)| Some((row, text?)));
-            texts
-                .filter(|(_, text)| is_too_fine(text))
-                .for_each(|(row, text)| faults.add(&self.field, row, text, WOULD_ROUND));
+            faults.check_cells(field, texts(), |text| if is_too_fine(text) { Err(WOULD_ROUND) } else { Ok(()) });
         }
         if let Some(most) = self.most_characters {
             // The server cuts off spaces that do not fit.
-            let long = array
-                .as_string::<i32>()
-                .iter()
-                .enumerate()
-                .filter_map(|(row, text)| Some((row, text.filter(|text| text.len() > most)?)));
-            long.filter(|(_, text)| text.chars().count() > most)
-                .for_each(|(row, text)| faults.add(&self.field, row, text, "is longer than the column"));
-        } else if SqlType::of(&self.field).is_time() {
-            for (row, text) in array.as_string::<i32>().iter().enumerate().filter_map(|(row, text)| Some((row, text?)))
-            {
-                parse_time(text.trim().as_bytes())
-                    .err()
-                    .into_iter()
-                    .for_each(|why| faults.add(&self.field, row, text, why));
-            }
+            faults.check_cells(field, texts(), |text| require_length(text, most));
+        } else if SqlType::of(field).is_time() {
+            faults.check_cells(field, texts(), |text| parse_time(text.trim().as_bytes()).map(drop));
         } else if let Some((times, decimals)) =
-            array.as_primitive_opt::<TimestampMicrosecondType>().zip(second_decimals(&self.field))
+            array.as_primitive_opt::<TimestampMicrosecondType>().zip(second_decimals(field))
         {
             let unit = 10i64.pow(6 - decimals.min(6) as u32);
             for (row, _) in
                 times.iter().enumerate().filter(|(_, micros)| micros.is_some_and(|micros| micros % unit != 0))
             {
                 let speller = Speller { spelling: Spelling::Java, zone: TimeZone::UTC };
-                faults.add(&self.field, row, speller.spell(&array.slice(row, 1), &self.field)?.value(0), WOULD_ROUND);
+                faults.add(field, row, speller.spell(&array.slice(row, 1), field)?.value(0), WOULD_ROUND);
             }
         }
         Ok(())
@@ -180,18 +167,17 @@ fn has_declared_parts(own: &Type) -> bool {
     }
 }
 
-/// The batch in the columns' own types, without the rows that the job sets aside. Its origin stays with it.
+/// The batch in the columns' own types, without the rows that the job sets aside.
 pub fn checked(batch: &RecordBatch, columns: &[TargetColumn], zone: &TimeZone, job: &Job) -> Result<RecordBatch> {
-    let (mut faults, mut arrays) = (Faults::for_fixed_target(), batch.columns().to_vec());
-    let mut fields: Vec<Field> = batch.schema_ref().fields().iter().map(|field| field.as_ref().clone()).collect();
-    for ((column, array), field) in columns.iter().zip(&mut arrays).zip(&mut fields) {
-        *array = convert(array, field, &column.field, &Parser::strict(zone), &mut faults)?;
-        column.check(array, &mut faults)?;
-        *field = column.field.clone();
-    }
-    faults.sift(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?, job)
+    let parser = Parser::strict(zone);
+    checked_rows(batch, columns, job, |column, array, field, faults| {
+        let array = convert(array, field, &column.field, &parser, faults)?;
+        column.check(&array, faults)?;
+        Ok((&column.field, array))
+    })
 }
 
+/// The rows as the input of COPY.
 pub fn copy_text(batch: &RecordBatch, columns: &[TargetColumn]) -> Result<Vec<u8>> {
     let cells: Vec<BinaryArray> = columns
         .iter()

@@ -1,11 +1,9 @@
 //! Moving the sequences of serial and identity columns past the values that a load gives those columns.
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::{Array, RecordBatch};
-use arrow_schema::DataType;
+use arrow_array::RecordBatch;
 use ladle_core::{Error, Result};
 
+use crate::database::loading::sequence_values;
 use crate::postgres::catalog::Table;
 use crate::postgres::connection::Connection;
 use crate::postgres::sql::literal;
@@ -90,12 +88,9 @@ impl Sequence {
 
     /// Takes note of rows that the server has taken.
     pub fn note(&mut self, rows: &RecordBatch) -> Result<()> {
-        let column = rows.column(self.column);
-        if !column.data_type().is_numeric() && *column.data_type() != DataType::Utf8 {
-            return Ok(());
-        }
-        let (values, edge) = (arrow_cast::cast(column, &DataType::Int64)?, self.range.end() - self.stretch());
-        for value in values.as_primitive::<Int64Type>().iter().flatten().map(|value| i128::from(value) * self.sign) {
+        let Some(values) = sequence_values(rows.column(self.column))? else { return Ok(()) };
+        let edge = self.range.end() - self.stretch();
+        for value in values.iter().flatten().map(|value| i128::from(value) * self.sign) {
             if self.range.contains(&value) {
                 let highest = &mut self.highest[usize::from(value > edge)];
                 *highest = Some(value).max(*highest);

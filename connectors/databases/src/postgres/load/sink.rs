@@ -19,6 +19,7 @@ use super::rows::{TargetColumn, checked, copy_text};
 use super::sequences::Sequence;
 use super::steps::{CHANGES, Step};
 use crate::database::BeforeCommit;
+use crate::database::loading::commit_in_doubt;
 use crate::postgres::connection::Connection;
 use crate::postgres::link::translate;
 use crate::postgres::settings::Purpose;
@@ -154,7 +155,6 @@ impl<'a> TableSink<'a> {
     fn load(&self, batch: &RecordBatch) -> Result<()> {
         let TableSink { plan, job, .. } = self;
         let rows = checked(batch, &plan.columns, &plan.zone, job)?;
-        job.discount_rows(batch.num_rows() - rows.num_rows());
         let every = plan.commit_every.unwrap_or(usize::MAX);
         for start in (0..rows.num_rows()).step_by(every) {
             let some = rows.slice(start, every.min(rows.num_rows() - start));
@@ -209,7 +209,7 @@ impl Sink for TableSink<'_> {
         (self.before_commit)()?.map_or(Ok(()), |last| connection.run(&last))?;
         connection
             .run("COMMIT")
-            .map_err(|error| error.context("the commit was interrupted, so look in the table whether it took place"))
+            .map_err(commit_in_doubt)
     }
 }
 
