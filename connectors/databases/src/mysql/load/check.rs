@@ -16,18 +16,18 @@ use ladle_values::parse::Parser;
 use ladle_values::spell::{Speller, rewrite};
 use ladle_values::{Spelling, ZeroDates};
 
-use super::table::{Table, TargetColumn};
+use super::table::{TargetColumn, TargetTable};
 use crate::database::loading::checked_rows;
 
-pub struct Checker {
+pub struct RowChecker {
     pub columns: Vec<TargetColumn>,
     /// Of wall times that become instants.
     zone: TimeZone,
     pub session_zone: TimeZone,
 }
 
-impl Checker {
-    pub fn new(table: &Table, zone: TimeZone, session_zone: TimeZone) -> Self {
+impl RowChecker {
+    pub fn new(table: &TargetTable, zone: TimeZone, session_zone: TimeZone) -> Self {
         Self { columns: table.loaded().cloned().collect(), zone, session_zone }
     }
 

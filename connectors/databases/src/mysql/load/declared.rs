@@ -11,7 +11,7 @@ const UTF8MB4: u16 = 45;
 const BINARY: u16 = 63;
 
 #[derive(Clone)]
-pub struct Declared {
+pub struct DeclaredType {
     /// As a query's result would describe such a column.
     pub column: Column,
     /// The digits in all and after the point, where the type rounds to them.
@@ -20,7 +20,7 @@ pub struct Declared {
     pub members: Option<String>,
 }
 
-impl Declared {
+impl DeclaredType {
     pub fn parse(declared: &str) -> Self {
         let name = declared
             .split(|character: char| !character.is_ascii_alphanumeric())
@@ -83,7 +83,7 @@ pub fn declared_field(name: &str, declaration: &str) -> Option<Field> {
         .replace("integer", "int")
         .replace("boolean", "bit(1)")
         .replace("numeric", "decimal");
-    let column = Declared::parse(&lowered).column;
+    let column = DeclaredType::parse(&lowered).column;
     let is_text = column.column_type() == MYSQL_TYPE_BLOB && column.character_set() == UTF8MB4;
     let (data_type, sql_type) = natural_type(&column, false);
     (!is_text || ["text", "json", "string"].iter().any(|known| lowered.ends_with(known)))

@@ -2,7 +2,7 @@
 
 use ladle_core::{Error, Remedy, Result};
 
-use super::table::Table;
+use super::table::TargetTable;
 use crate::database::LoadInput;
 use crate::mysql::connection::Connection;
 use crate::mysql::options::Options;
@@ -26,12 +26,12 @@ const KEPT_MODES: [&str; 5] =
 /// A connection that waits longer for a lock is probably waiting for one of ours, which will never yield.
 const PARALLEL_LOCK_WAIT_SECONDS: u32 = 2;
 
-pub struct Settings {
+pub struct ServerLimits {
     variables: Variables,
     pub may_load_local: bool,
 }
 
-impl std::ops::Deref for Settings {
+impl std::ops::Deref for ServerLimits {
     type Target = Variables;
 
     fn deref(&self) -> &Variables {
@@ -39,7 +39,7 @@ impl std::ops::Deref for Settings {
     }
 }
 
-impl Settings {
+impl ServerLimits {
     pub fn read(connection: &mut Connection, options: &Options) -> Result<Self> {
         let variables = Variables::read(connection, &NAMES)?;
         // A proxy may look for the file on its own disk.
@@ -73,14 +73,14 @@ impl Settings {
     }
 
     /// Makes a session strict whatever the server's own mode, and keeps a 0 from becoming the next number.
-    pub fn session_statement(&self, table: &Table, has_rivals: bool) -> String {
+    pub fn session_statement(&self, table: &TargetTable, is_parallel: bool) -> String {
         let takes_zero_dates = table.columns.iter().any(|column| column.takes_zero_dates);
         let kept = self
             .text("sql_mode")
             .split(',')
             .filter(|mode| KEPT_MODES.contains(mode) && !(takes_zero_dates && mode.starts_with("NO_ZERO")));
         let modes: Vec<&str> = kept.chain(["STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO"]).collect();
-        let wait = if has_rivals {
+        let wait = if is_parallel {
             format!(", innodb_lock_wait_timeout = {PARALLEL_LOCK_WAIT_SECONDS}")
         } else {
             String::new()

@@ -19,8 +19,9 @@ pub use declared::declared_field;
 use jiff::tz::TimeZone;
 use ladle_core::{Error, Job, Remedy, Result};
 use ledger::Ledger;
-use sink::{Plan, TableSink};
-use table::Table;
+use limits::ServerLimits;
+use sink::{LoadPlan, MySqlSink};
+use table::TargetTable;
 
 use super::connection::Connection;
 use super::metadata_locks::is_conflict;
@@ -33,10 +34,10 @@ pub struct MySqlTarget {
     options: Options,
     load: Load,
     control: Connection,
-    settings: limits::Settings,
-    table: Table,
+    limits: ServerLimits,
+    table: TargetTable,
     /// The table that the rows pass through, if any.
-    staging: Option<Table>,
+    staging: Option<TargetTable>,
     session_zone: TimeZone,
 }
 
@@ -45,8 +46,8 @@ impl MySqlTarget {
         let options = Options { is_for_loading: true, ..options.clone() };
         let mut control = Connection::open(&options)?;
         let options = Options { hosts: vec![control.peer.address.clone()], ..options };
-        let settings = limits::Settings::read(&mut control, &options)?;
-        let table = Table::describe(&mut control, &load, &options)?;
+        let limits = ServerLimits::read(&mut control, &options)?;
+        let table = TargetTable::describe(&mut control, &load, &options)?;
         let staging = load
             .staging
             .as_ref()
@@ -54,20 +55,20 @@ impl MySqlTarget {
             .transpose()?;
         let has_times = table.columns.iter().any(|column| column.sql_type().has_date() || column.sql_type().is_time());
         let session_zone = if has_times { zone::session_zone(&mut control)? } else { TimeZone::UTC };
-        Ok(Self { options, load, control, settings, table, staging, session_zone })
+        Ok(Self { options, load, control, limits, table, staging, session_zone })
     }
 
     /// The plan, and why it has one connection where more were wanted.
-    fn plan(&self, input: &LoadInput, wanted: usize) -> Result<(Plan, Option<String>)> {
+    fn plan(&self, input: &LoadInput, wanted: usize) -> Result<(LoadPlan, Option<String>)> {
         let table = self.staging.as_ref().unwrap_or(&self.table);
-        let settings = &self.settings;
+        let limits = &self.limits;
         let is_whole = self.load.commit_every.is_none() && self.staging.is_none();
         let reasons = [
             (input.identity.is_none(), "after a crash, the rows of SQL could not be told apart by connection"),
             (self.control.peer.is_proxied, "a proxy may send each to a server of its own"),
             // Where one transaction would be too large, the ledger has to mend that.
             (
-                is_whole && settings.has_other_writers() && settings.require_room(input, 1).is_ok(),
+                is_whole && limits.has_other_writers() && limits.require_room(input, 1).is_ok(),
                 "the cluster may refuse one commit after another has passed",
             ),
         ];
@@ -80,12 +81,12 @@ impl MySqlTarget {
                 Err(Error::usage(format!("{why}, so a failed export could not be undone"))
                     .with_remedy(Remedy::CommitInSteps))
             })?;
-            settings.require_room(input, if self.staging.is_some() { 1 } else { connections })?;
+            limits.require_room(input, if self.staging.is_some() { 1 } else { connections })?;
         }
-        let statements = statement::Statements::new(table, &self.load, settings, &self.control.peer, connections)?;
-        let checker = check::Checker::new(table, self.time_zone(), self.session_zone.clone());
-        let session = settings.session_statement(table, connections > 1 && self.load.commit_every.is_none());
-        let plan = Plan {
+        let statements = statement::Statements::new(table, &self.load, limits, &self.control.peer, connections)?;
+        let checker = check::RowChecker::new(table, self.time_zone(), self.session_zone.clone());
+        let session = limits.session_statement(table, connections > 1 && self.load.commit_every.is_none());
+        let plan = LoadPlan {
             shares: connections,
             connections,
             done: Vec::new(),
@@ -99,7 +100,7 @@ impl MySqlTarget {
         Ok((plan, reason))
     }
 
-    fn find_ledger(&mut self, plan: &Plan, input: &LoadInput) -> Result<Option<Ledger>> {
+    fn find_ledger(&mut self, plan: &LoadPlan, input: &LoadInput) -> Result<Option<Ledger>> {
         let identity = input.identity.as_ref().filter(|_| self.staging.is_none() && self.load.commit_every.is_none());
         let find = |(identity, name)| {
             Ledger::find(&mut self.control, name, &format!("{identity} {}", plan.statements.identity))
@@ -110,10 +111,10 @@ impl MySqlTarget {
     /// Fits the plan to the connections that can be had. With none, `control` loads the rows.
     fn connect(
         &mut self,
-        plan: Plan,
+        plan: LoadPlan,
         ledger: &mut Option<Ledger>,
         input: &LoadInput,
-    ) -> Result<(Plan, Vec<Connection>)> {
+    ) -> Result<(LoadPlan, Vec<Connection>)> {
         let (mut connections, mut reason) = sink::connect(&self.options, &self.control, plan.connections)?;
         if let Some(ledger) = ledger.as_mut().filter(|_| connections.len() > 1)
             && let Err(why) = ledger.create(&mut self.control)?
@@ -144,18 +145,18 @@ impl MySqlTarget {
     fn move_staged_rows(&mut self, rows: u64) -> Result<()> {
         let Some(staging) = self.staging_name() else { return Ok(()) };
         let (columns, target) = (self.table.column_list(), &self.table.sql);
-        let session = self.settings.session_statement(&self.table, false);
+        let session = self.limits.session_statement(&self.table, false);
         let control = &mut self.control;
         control.query(&session)?;
         let moved = control
             .change(format!("INSERT INTO {target} ({columns}) SELECT {columns} FROM {staging}").as_bytes(), None);
-        let moved = moved.and_then(|outcome| match writer::complaint(control, &outcome)? {
+        let moved = moved.and_then(|outcome| match writer::first_warning(control, &outcome)? {
             None if outcome.affected_rows == rows => Ok(()),
             None => Err(Error::data(format!(
                 "it holds {} rows, but {rows} were loaded; does another job use it?",
                 outcome.affected_rows
             ))),
-            Some(complaint) => Err(complaint),
+            Some(warning) => Err(warning),
         });
         let steps = [if moved.is_ok() { "DO 0" } else { "ROLLBACK" }, &format!("DELETE FROM {staging}"), "COMMIT"];
         let emptied = steps.iter().try_for_each(|step| control.query(step).map(drop));
@@ -224,7 +225,7 @@ impl TableTarget for MySqlTarget {
             let (was_parallel, shares) = (plan.connections > 1, plan.shares);
             let peers: Vec<_> = own.iter().map(|connection| connection.peer.clone()).collect();
             let lent = if own.is_empty() { vec![&mut self.control] } else { own.iter_mut().collect() };
-            let outcome = TableSink::open(&self.options, lent, plan, ledger.as_ref(), before_commit, job)
+            let outcome = MySqlSink::open(&self.options, lent, plan, ledger.as_ref(), before_commit, job)
                 .and_then(|sink| ladle_core::run(source()?, Box::new(sink), shares, job));
             if own.is_empty() && outcome.is_err() {
                 let _ = self.control.query("ROLLBACK");

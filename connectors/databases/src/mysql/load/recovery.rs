@@ -7,9 +7,9 @@ use ladle_core::{Error, Job, Result};
 
 use super::MySqlTarget;
 use super::ledger::{Ledger, is_empty};
-use super::sink::{Plan, TableSink};
+use super::sink::{LoadPlan, MySqlSink};
 use super::statement::Statements;
-use super::table::{Table, TargetColumn};
+use super::table::{TargetColumn, TargetTable};
 use crate::database::{Load, LoadInput, Sources};
 use crate::mysql::connection::Connection;
 use crate::mysql::sql::quote;
@@ -17,7 +17,7 @@ use crate::mysql::sql::quote;
 /// Keeps the copy's transactions under any cluster's cap.
 const COMMIT_EVERY: usize = 10_000;
 
-struct Found {
+struct Comparison {
     /// The rows of the committed shares, and those of them that the table holds.
     committed: u64,
     present: u64,
@@ -33,14 +33,15 @@ impl MySqlTarget {
         source: Sources<'_>,
         input: &LoadInput,
         job: &Job,
-    ) -> Result<Option<Plan>> {
+    ) -> Result<Option<LoadPlan>> {
         let Some((shares, done)) = ledger.committed(&mut self.control)? else { return Ok(None) };
-        let finishing = |target: &Self| Ok::<_, Error>(Plan { shares, done: done.clone(), ..target.plan(input, 1)?.0 });
+        let finishing =
+            |target: &Self| Ok::<_, Error>(LoadPlan { shares, done: done.clone(), ..target.plan(input, 1)?.0 });
         if !is_empty(&mut self.control, &self.table.sql)? {
             let plan = finishing(self)?;
             let counts = self.count_present(ledger, plan, source, job);
             self.control.query(&format!("DROP TABLE IF EXISTS {}", ledger.copy_name().sql()))?;
-            let Found { committed, present, has_key } = counts?;
+            let Comparison { committed, present, has_key } = counts?;
             if present == committed {
                 log::warn!(
                     "An interrupted run of this export committed {} of its {shares} shares. Loading the rest.",
@@ -62,29 +63,29 @@ impl MySqlTarget {
         ledger.discard(&mut self.control).map(|()| None)
     }
 
-    fn count_present(&mut self, ledger: &Ledger, plan: Plan, source: Sources<'_>, job: &Job) -> Result<Found> {
+    fn count_present(&mut self, ledger: &Ledger, plan: LoadPlan, source: Sources<'_>, job: &Job) -> Result<Comparison> {
         let name = ledger.copy_name();
-        let copy = Table {
+        let copy = TargetTable {
             sql: name.sql(),
             name: Some(name),
             columns: self.table.loaded().cloned().collect(),
-            ..Table::default()
+            ..TargetTable::default()
         };
         let (load, own_job) = (Load { update: None, ..self.load.clone() }, job.child());
-        let statements = Statements::new(&copy, &load, &self.settings, &self.control.peer, 1)?;
-        let plan = Plan { copy: Some(statements), commit_every: Some(COMMIT_EVERY), ..plan };
+        let statements = Statements::new(&copy, &load, &self.limits, &self.control.peer, 1)?;
+        let plan = LoadPlan { copy: Some(statements), commit_every: Some(COMMIT_EVERY), ..plan };
         own_job.allow_rejects(if job.allows_rejects() { u64::MAX } else { 0 });
 
         create(&mut self.control, &copy)?;
         let (mut connection, shares) = (Connection::open(&self.options)?, plan.shares);
-        let sink = TableSink::open(&self.options, vec![&mut connection], plan, None, &|| Ok(None), &own_job)?;
+        let sink = MySqlSink::open(&self.options, vec![&mut connection], plan, None, &|| Ok(None), &own_job)?;
         ladle_core::run(source()?, Box::new(sink), shares, &own_job)?;
         compare(&mut connection, &copy, &self.table)
     }
 }
 
 /// Some servers insist on a primary key.
-fn create(control: &mut Connection, copy: &Table) -> Result<()> {
+fn create(control: &mut Connection, copy: &TargetTable) -> Result<()> {
     let declare = |column: &TargetColumn| {
         let collation =
             if column.collation.is_empty() { String::new() } else { format!(" COLLATE {}", column.collation) };
@@ -97,7 +98,7 @@ fn create(control: &mut Connection, copy: &Table) -> Result<()> {
         .map(drop)
 }
 
-fn compare(connection: &mut Connection, copy: &Table, target: &Table) -> Result<Found> {
+fn compare(connection: &mut Connection, copy: &TargetTable, target: &TargetTable) -> Result<Comparison> {
     let (mut cells, mut given) = (String::new(), Vec::new());
     for column in &copy.columns {
         let name = quote(column.field.name());
@@ -119,7 +120,7 @@ fn compare(connection: &mut Connection, copy: &Table, target: &Table) -> Result<
         copy.sql, target.sql
     ))?;
     match counts.concat().iter().flatten().filter_map(|count| count.parse().ok()).collect::<Vec<u64>>()[..] {
-        [committed, present] => Ok(Found { committed, present, has_key }),
+        [committed, present] => Ok(Comparison { committed, present, has_key }),
         _ => Err(crate::mysql::wire::malformed()),
     }
 }

@@ -9,7 +9,7 @@ use arrow_select::filter::filter_record_batch;
 use ladle_core::{Job, PartWriter, Result, Sink, Tally, lock};
 use ladle_values::lines::LineWriter;
 
-use super::check::Checker;
+use super::check::RowChecker;
 use super::ledger::Ledger;
 use super::statement::{Action, Statements};
 use super::writer::Loader;
@@ -19,7 +19,7 @@ use crate::mysql::connection::Connection;
 use crate::mysql::options::Options;
 use crate::mysql::session::{Peer, Session, is_over_limit, kill_on_cancel};
 
-pub struct Plan {
+pub struct LoadPlan {
     /// The parts of the source.
     pub shares: usize,
     /// One for each share, or one for all.
@@ -31,11 +31,11 @@ pub struct Plan {
     pub is_load_data_refused: AtomicBool,
     pub session: String,
     pub statements: Statements,
-    pub checker: Checker,
+    pub checker: RowChecker,
     pub commit_every: Option<usize>,
 }
 
-impl Plan {
+impl LoadPlan {
     /// The rows that would be doubled if they were loaded again, and the others, which an update key finds.
     fn by_repeatability(&self, rows: &RecordBatch) -> Result<[RecordBatch; 2]> {
         let Statements { key, inserts, .. } = &self.statements;
@@ -68,19 +68,19 @@ pub fn connect(options: &Options, control: &Connection, count: usize) -> Result<
 }
 
 /// Whoever lent it the connections rolls them back after a failure.
-pub struct TableSink<'a> {
-    plan: Plan,
+pub struct MySqlSink<'a> {
+    plan: LoadPlan,
     connections: Vec<Mutex<&'a mut Connection>>,
     ledger: Option<&'a Ledger>,
     before_commit: BeforeCommit<'a>,
     job: Job,
 }
 
-impl<'a> TableSink<'a> {
+impl<'a> MySqlSink<'a> {
     pub fn open(
         options: &Options,
         mut connections: Vec<&'a mut Connection>,
-        plan: Plan,
+        plan: LoadPlan,
         ledger: Option<&'a Ledger>,
         before_commit: BeforeCommit<'a>,
         job: &Job,
@@ -100,7 +100,7 @@ impl<'a> TableSink<'a> {
     }
 }
 
-impl Sink for TableSink<'_> {
+impl Sink for MySqlSink<'_> {
     fn writer(&self, share: usize) -> Result<Box<dyn PartWriter + '_>> {
         let connection = &self.connections[share % self.connections.len()];
         Ok(Box::new(ShareWriter { sink: self, connection, share, line_writer: LineWriter::default(), uncommitted: 0 }))
@@ -124,7 +124,7 @@ impl Sink for TableSink<'_> {
 }
 
 struct ShareWriter<'a, 'b> {
-    sink: &'a TableSink<'b>,
+    sink: &'a MySqlSink<'b>,
     connection: &'a Mutex<&'b mut Connection>,
     share: usize,
     line_writer: LineWriter,
@@ -133,7 +133,7 @@ struct ShareWriter<'a, 'b> {
 
 impl PartWriter for ShareWriter<'_, '_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let TableSink { plan, job, .. } = self.sink;
+        let MySqlSink { plan, job, .. } = self.sink;
         let mut rows = plan.checker.check(batch, job)?;
         if plan.done.contains(&self.share) {
             let [loaded, repeatable] = plan.by_repeatability(&rows)?;
@@ -156,7 +156,7 @@ impl PartWriter for ShareWriter<'_, '_> {
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
-        let TableSink { plan, ledger, .. } = self.sink;
+        let MySqlSink { plan, ledger, .. } = self.sink;
         let ledger = ledger.filter(|_| !plan.done.contains(&self.share));
         ledger.map_or(Ok(()), |ledger| ledger.record(&mut lock(self.connection), self.share, plan.shares))
     }

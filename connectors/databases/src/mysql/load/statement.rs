@@ -8,8 +8,8 @@ use ladle_values::convert::require_column;
 use ladle_values::lines::{Cells, LineColumn, LineWriter};
 use ladle_values::spell::{Speller, rewrite};
 
-use super::limits::Settings;
-use super::table::{Table, TargetColumn};
+use super::limits::ServerLimits;
+use super::table::{TargetColumn, TargetTable};
 use crate::database::Load;
 use crate::mysql::session::Peer;
 use crate::mysql::sql::{quote, unquote};
@@ -57,7 +57,13 @@ pub struct Statements {
 }
 
 impl Statements {
-    pub fn new(table: &Table, load: &Load, settings: &Settings, peer: &Peer, connections: usize) -> Result<Self> {
+    pub fn new(
+        table: &TargetTable,
+        load: &Load,
+        limits: &ServerLimits,
+        peer: &Peer,
+        connections: usize,
+    ) -> Result<Self> {
         let names = || table.loaded().map(|column| column.field.name().as_str());
         let position = |name: &String| {
             require_column(names(), &unquote(name)).map_err(|error| error.context("cannot use the update key"))
@@ -82,10 +88,10 @@ impl Statements {
             None => {
                 // In these modes LOAD DATA holds the table's counter from start to end, and the others would wait.
                 let is_serial =
-                    connections > 1 && table.has_auto_increment && settings.number("innodb_autoinc_lock_mode") < 2;
+                    connections > 1 && table.has_auto_increment && limits.number("innodb_autoinc_lock_mode") < 2;
                 // LOAD DATA goes on after a bad row.
                 let can_undo = table.no_rollback.is_none() && !table.has_lasting_triggers;
-                let may_load = settings.may_load_local && !is_serial && can_undo;
+                let may_load = limits.may_load_local && !is_serial && can_undo;
                 Action::Insert { tail: String::new(), load_data: may_load.then(|| load_data(table)) }
             }
             Some(update) if others.is_empty() && !update.inserts => {
@@ -115,7 +121,7 @@ impl Statements {
                 inserts: update.inserts,
             },
         };
-        let packet = settings.number("max_allowed_packet").max(1 << 16);
+        let packet = limits.number("max_allowed_packet").max(1 << 16);
         Ok(Self {
             identity: identity(&table.column_list(), &key, load.update.as_ref().map(|update| update.inserts)),
             key: key_columns,
@@ -127,7 +133,7 @@ impl Statements {
             most_row_bytes: packet as usize,
             can_roll_back: table.no_rollback.is_none(),
             has_lasting_triggers: table.has_lasting_triggers,
-            allows_read_committed: settings.allows_read_committed(),
+            allows_read_committed: limits.allows_read_committed(),
             is_hex: table.loaded().map(|column| column.sql_type().is_binary()).collect(),
         })
     }
@@ -253,7 +259,7 @@ fn plain_decimals(cells: &BinaryArray) -> Result<BinaryArray> {
 }
 
 /// An empty first member for a UNION of literals, which gives them the table's own names and collations.
-fn union_head(table: &Table) -> String {
+fn union_head(table: &TargetTable) -> String {
     let column = |column: &TargetColumn| match (quote(column.field.name()), column.sql_type()) {
         // In MySQL 5.7, the union of a signed and an unsigned BIGINT is signed.
         (name, SqlType::BigInt | SqlType::Bits) if column.field.data_type().is_decimal() => {
@@ -267,7 +273,7 @@ fn union_head(table: &Table) -> String {
 }
 
 /// The name is never opened: the client answers the server's request for it with its own stream.
-fn load_data(table: &Table) -> String {
+fn load_data(table: &TargetTable) -> String {
     let (mut targets, mut assignments) = (Vec::new(), Vec::new());
     for (index, column) in table.loaded().enumerate() {
         let name = quote(column.field.name());

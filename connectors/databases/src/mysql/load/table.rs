@@ -5,7 +5,7 @@ use ladle_core::{Error, Result, SqlType};
 use ladle_values::JavaType;
 use ladle_values::convert::{require_column, resolve_mappings};
 
-use super::declared::Declared;
+use super::declared::DeclaredType;
 use super::hidden;
 use super::sequences::{self, Sequence};
 use crate::database::{Destination, Load};
@@ -24,7 +24,7 @@ pub struct TargetColumn {
     pub field: Field,
     /// In the type that a source is to give: the same, unless the user has mapped it.
     pub offered: Field,
-    pub declared: Declared,
+    pub declared: DeclaredType,
     pub declaration: String,
     /// Empty for a column that holds no text.
     pub collation: String,
@@ -46,7 +46,7 @@ impl TargetColumn {
     }
 
     fn new(name: &str, declaration: &str, options: &Options) -> Self {
-        let declared = Declared::parse(declaration);
+        let declared = DeclaredType::parse(declaration);
         let (data_type, sql_type) = natural_type(&declared.column, options.tiny_int_is_flag);
         let field = sql_type.record_on(Field::new(name, data_type, true));
         let declaration = declaration.to_owned();
@@ -68,7 +68,7 @@ impl TargetColumn {
 }
 
 #[derive(Default)]
-pub struct Table {
+pub struct TargetTable {
     pub sql: String,
     /// `None` for a procedure.
     pub name: Option<TableName>,
@@ -90,7 +90,7 @@ pub struct Table {
     pub serial_reason: Option<String>,
 }
 
-impl Table {
+impl TargetTable {
     pub fn describe(connection: &mut Connection, load: &Load, options: &Options) -> Result<Self> {
         let table = match &load.destination {
             Destination::Table(name) => Self::read(connection, name, options)?,

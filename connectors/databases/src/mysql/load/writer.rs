@@ -11,7 +11,7 @@ use ladle_values::build::as_bytes;
 use ladle_values::lines::LineWriter;
 use ladle_values::spell::Speller;
 
-use super::sink::Plan;
+use super::sink::LoadPlan;
 use super::statement::{Action, MOST_UNION_ROWS, Statements};
 use crate::mysql::connection::{Connection, Outcome};
 use crate::mysql::sql::{quote, text_literal};
@@ -35,7 +35,7 @@ const UNCONVERTED: [u16; 3] = [1366, 3854, 3988];
 const LOAD_DATA_REFUSED: [u16; 5] = [1047, 1148, 1235, 3948, 4166];
 
 /// The first thing that the server has warned of and that concerns the values.
-pub fn complaint(connection: &mut Connection, outcome: &Outcome) -> Result<Option<Error>> {
+pub fn first_warning(connection: &mut Connection, outcome: &Outcome) -> Result<Option<Error>> {
     if outcome.warnings == 0 {
         return Ok(None);
     }
@@ -52,7 +52,7 @@ pub fn complaint(connection: &mut Connection, outcome: &Outcome) -> Result<Optio
 
 pub struct Loader<'a> {
     pub connection: &'a mut Connection,
-    pub plan: &'a Plan,
+    pub plan: &'a LoadPlan,
     statements: &'a Statements,
     pub line_writer: &'a mut LineWriter,
     pub job: &'a Job,
@@ -60,7 +60,12 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(connection: &'a mut Connection, plan: &'a Plan, line_writer: &'a mut LineWriter, job: &'a Job) -> Self {
+    pub fn new(
+        connection: &'a mut Connection,
+        plan: &'a LoadPlan,
+        line_writer: &'a mut LineWriter,
+        job: &'a Job,
+    ) -> Self {
         Self {
             connection,
             plan,
@@ -112,7 +117,7 @@ impl<'a> Loader<'a> {
         for start in (0..batch.num_rows()).step_by(rows) {
             self.job.check()?;
             let piece = batch.slice(start, rows.min(batch.num_rows() - start));
-            let objection = match self.attempt(&piece, is_first_try) {
+            let refusal = match self.attempt(&piece, is_first_try) {
                 Ok(Attempt::Done) => continue,
                 Ok(Attempt::Split(pieces)) => {
                     self.load_in_pieces(&piece, piece.num_rows().div_ceil(pieces), is_first_try)?;
@@ -126,14 +131,14 @@ impl<'a> Loader<'a> {
             };
             let undone = self.statements.can_roll_back.then(|| self.connection.change(b"ROLLBACK TO ladle", None));
             let may_repeat = match undone {
-                // A procedure may have ended the transaction, and the objection is then the thing to report.
-                Some(Err(_)) => return Err(objection.at_row(0).locate(|row| ladle_core::describe_row(&piece, row))),
+                // A procedure may have ended the transaction, and the refusal is then the thing to report.
+                Some(Err(_)) => return Err(refusal.at_row(0).locate(|row| ladle_core::describe_row(&piece, row))),
                 // The server warns if a trigger's changes stay.
                 Some(Ok(outcome)) => outcome.warnings == 0,
                 None => false,
             };
             if !may_repeat && piece.num_rows() > 1 {
-                return Err(objection.context(format!(
+                return Err(refusal.context(format!(
                     "among the {} rows from {}",
                     piece.num_rows(),
                     ladle_core::describe_row(&piece, 0)
@@ -142,7 +147,7 @@ impl<'a> Loader<'a> {
             if piece.num_rows() > 1 {
                 self.load_in_pieces(&piece, piece.num_rows().div_ceil(PIECES), false)?;
             } else {
-                self.job.reject(&piece, self.with_value(objection, &piece).at_row(0))?;
+                self.job.reject(&piece, self.with_value(refusal, &piece).at_row(0))?;
                 self.job.discount_rows(1);
             }
         }
@@ -243,7 +248,7 @@ impl<'a> Loader<'a> {
             )));
         }
         let outcome = self.connection.change(sql, stream)?;
-        complaint(self.connection, &outcome)?.map_or(Ok(outcome.affected_rows), Err)
+        first_warning(self.connection, &outcome)?.map_or(Ok(outcome.affected_rows), Err)
     }
 
     /// The column with a text that its character set lacks, if that is the cause of the error.
@@ -274,8 +279,8 @@ impl<'a> Loader<'a> {
     }
 
     /// Adds the value of the column that the server names, and drops its row number, which counts from our statement.
-    fn with_value(&self, objection: Error, row: &RecordBatch) -> Error {
-        let message = objection.to_string().replace(" at row 1", "");
+    fn with_value(&self, refusal: Error, row: &RecordBatch) -> Error {
+        let message = refusal.to_string().replace(" at row 1", "");
         let is_named = |name: &str| {
             [
                 format!("olumn '{name}'"),

@@ -31,14 +31,14 @@ pub struct Audit {
 
 /// Rows that the server has not counted, although it wrote enough for all of them.
 #[derive(Default)]
-pub struct Doubt {
+pub struct UncountedRows {
     rows: u64,
     taken: u64,
     /// The ids of the other tables that may have them.
     tables: BTreeSet<String>,
 }
 
-impl Doubt {
+impl UncountedRows {
     pub fn add(&mut self, other: Self) {
         self.rows += other.rows;
         self.taken += other.taken;
@@ -95,7 +95,7 @@ impl Audit {
         connection: &Connection,
         rows: u64,
         insert: impl FnOnce() -> Result<u64>,
-    ) -> Result<Option<Doubt>> {
+    ) -> Result<Option<UncountedRows>> {
         let before = writes(connection)?;
         let taken = insert()?;
         if taken >= rows {
@@ -121,17 +121,17 @@ impl Audit {
         }
         // A table that got more rows than are missing is a log, which has the dropped ones too.
         elsewhere.retain(|_, written| *written <= rows - taken);
-        Ok(Some(Doubt { rows, taken, tables: elsewhere.into_keys().collect() }))
+        Ok(Some(UncountedRows { rows, taken, tables: elsewhere.into_keys().collect() }))
     }
 
     /// Looks for each row of `from` in the table, and in the others that were written and have its columns.
-    pub fn settle(&self, connection: &Connection, doubt: &Doubt, from: &str) -> Result<()> {
+    pub fn settle(&self, connection: &Connection, uncounted: &UncountedRows, from: &str) -> Result<()> {
         let Self { table, columns, .. } = self;
         let others = connection.values(&format!(
             "SELECT oid::regclass FROM pg_class AS own WHERE oid = ANY ('{{{}}}'::oid[]) \
              AND has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE') \
              AND ARRAY[{}]::name[] <@ ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = own.oid)",
-            Vec::from_iter(doubt.tables.iter().cloned()).join(","),
+            Vec::from_iter(uncounted.tables.iter().cloned()).join(","),
             columns.iter().map(|name| literal(name)).collect::<Vec<_>>().join(", ")
         ))?;
         // An upsert may store other values than it was given, but then this transaction has written that key.
@@ -152,12 +152,12 @@ impl Audit {
         );
         match connection.attempt(|| connection.counts(&absent))? {
             Ok([0]) => Ok(()),
-            Ok(_) => Err(self.unsettled(doubt, "not all of the others are found in the tables that it can read")),
-            Err(error) => Err(self.unsettled(doubt, &format!("the others cannot be looked for ({error})"))),
+            Ok(_) => Err(self.unsettled(uncounted, "not all of the others are found in the tables that it can read")),
+            Err(error) => Err(self.unsettled(uncounted, &format!("the others cannot be looked for ({error})"))),
         }
     }
 
-    pub fn unsettled(&self, Doubt { rows, taken, .. }: &Doubt, reason: &str) -> Error {
+    pub fn unsettled(&self, UncountedRows { rows, taken, .. }: &UncountedRows, reason: &str) -> Error {
         Error::data(format!(
             "the server inserted only {taken} of {rows} rows in {}, and {reason}, so a trigger or a rule may have \
              dropped some; {WAY_OUT}",

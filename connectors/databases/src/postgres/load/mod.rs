@@ -10,10 +10,10 @@ mod steps;
 use arrow_schema::Field;
 use audit::Audit;
 use jiff::tz::TimeZone;
-use ladle_core::{Error, Job, Result, SqlType};
+use ladle_core::{Error, Job, Result, Setting, SqlType};
 use ladle_values::convert::{require_column, resolve_mappings};
 use rows::TargetColumn;
-use sink::{Plan, TableSink};
+use sink::{LoadPlan, PostgresSink};
 use steps::{CHANGES, Step};
 use tokio_postgres::Column;
 
@@ -31,15 +31,16 @@ pub struct PostgresTarget {
     table: Table,
     staging: Option<String>,
     columns: Vec<TargetColumn>,
-    plan: Plan,
+    plan: LoadPlan,
 }
 
 impl PostgresTarget {
     pub fn open(options: &Options, mut load: Load) -> Result<Self> {
         let Destination::Table(name) = &load.destination else {
-            return Err(Error::usage(
-                "--call is not supported on PostgreSQL; export to a table or view whose trigger calls the function",
-            ));
+            return Err(Error::usage(format!(
+                "{} is not supported on PostgreSQL; export to a table or view whose trigger calls the function",
+                Setting("call")
+            )));
         };
         let connection = Connection::open(options, Purpose::Load, &Job::default())?;
         let table = Table::find(&connection, name, &[])?;
@@ -65,7 +66,7 @@ impl PostgresTarget {
                 .map(|column| column.field.name().as_str())
                 .collect();
             *name = loaded
-                [require_column(loaded.iter().copied(), name).map_err(|error| error.context("--update-key"))?]
+                [require_column(loaded.iter().copied(), name).map_err(|error| error.context(Setting("update_key")))?]
             .into();
         }
         let staging = load.staging.as_ref().map(|staging| Table::find(&connection, &staging.table, &[])).transpose()?;
@@ -83,7 +84,7 @@ fn plan(
     table: &Table,
     staging: Option<&Table>,
     columns: &[TargetColumn],
-) -> Result<Plan> {
+) -> Result<LoadPlan> {
     let columns: Vec<TargetColumn> = columns.iter().filter(|column| !column.is_generated).cloned().collect();
     let names: Vec<&str> = columns.iter().map(|column| column.field.name().as_str()).collect();
     let (list, changes) = (quoted_list(&names), format!("pg_temp.{CHANGES}"));
@@ -100,7 +101,7 @@ fn plan(
          ALTER TABLE {changes} ADD ladle_place bigserial",
         table.name
     );
-    Ok(Plan {
+    Ok(LoadPlan {
         start: if into.is_some() { String::new() } else { create.clone() },
         create_changes: create,
         copy_changes: format!("COPY {changes} ({list}) FROM STDIN"),
@@ -136,7 +137,7 @@ impl TableTarget for PostgresTarget {
     }
 
     fn explain(&mut self, _: &LoadInput) -> Result<Vec<String>> {
-        let Plan { copy, steps, .. } = &self.plan;
+        let LoadPlan { copy, steps, .. } = &self.plan;
         Ok(["one connection", copy]
             .into_iter()
             .chain(steps.iter().filter_map(Step::change))
@@ -159,7 +160,7 @@ impl TableTarget for PostgresTarget {
         // Updates keep their order. Otherwise one thread parses while the server takes another's rows.
         let parts = if self.load.update.is_some() { 1 } else { input.parts };
         let outcome =
-            ladle_core::run(source()?, Box::new(TableSink::new(connection, plan, before_commit, job)), parts, job);
+            ladle_core::run(source()?, Box::new(PostgresSink::new(connection, plan, before_commit, job)), parts, job);
         outcome.map_err(|error| match self.load.commit_every {
             Some(_) => partly_committed(error),
             None => error,

@@ -9,7 +9,7 @@ use crate::postgres::link::translate;
 pub fn blame(cause: tokio_postgres::Error, table: &str, columns: &[&str], rows: usize) -> Error {
     let place = cause.as_db_error().and_then(|refusal| {
         let (line, column) = place(refusal.where_()?, table, columns)?;
-        ((1..=rows).contains(&line) && is_the_rows(refusal, column.is_some())).then_some((line, column))
+        ((1..=rows).contains(&line) && is_caused_by_row(refusal, column.is_some())).then_some((line, column))
     });
     let error = translate(cause);
     let Some((line, column)) = place else { return error };
@@ -17,7 +17,7 @@ pub fn blame(cause: tokio_postgres::Error, table: &str, columns: &[&str], rows: 
 }
 
 /// The server names the line that it had reached for any error, also for a lock, a deadlock or a full disk.
-fn is_the_rows(refusal: &DbError, is_in_value: bool) -> bool {
+fn is_caused_by_row(refusal: &DbError, is_in_value: bool) -> bool {
     let code = refusal.code().code();
     match code.get(..2).unwrap_or_default() {
         // A sequence has run out.

@@ -13,7 +13,7 @@ use ladle_core::{Error, Job, PartWriter, Result, Sink, describe_row, lock, quote
 use ladle_values::number::WOULD_ROUND;
 use tokio_postgres::types::Type;
 
-use super::audit::{Audit, Doubt};
+use super::audit::{Audit, UncountedRows};
 use super::refusal::blame;
 use super::rows::{TargetColumn, checked, copy_text};
 use super::sequences::Sequence;
@@ -27,7 +27,7 @@ use crate::postgres::settings::Purpose;
 const COPY_BYTES: usize = 6 << 20;
 
 #[derive(Clone)]
-pub struct Plan {
+pub struct LoadPlan {
     /// What each transaction runs first.
     pub start: String,
     pub copy: String,
@@ -50,7 +50,7 @@ struct Transaction {
     connection: Connection,
     rows: usize,
     sequences: Vec<Sequence>,
-    doubt: Option<Doubt>,
+    uncounted: Option<UncountedRows>,
 }
 
 /// Gives the server's count, or its refusal.
@@ -62,22 +62,22 @@ fn send(connection: &Connection, copy: &str, text: &Bytes) -> Result<Result<u64,
     })
 }
 
-pub struct TableSink<'a> {
+pub struct PostgresSink<'a> {
     transaction: Mutex<Transaction>,
     has_failed: AtomicBool,
-    plan: Plan,
+    plan: LoadPlan,
     before_commit: BeforeCommit<'a>,
     job: Job,
 }
 
-impl<'a> TableSink<'a> {
-    pub fn new(connection: Connection, plan: Plan, before_commit: BeforeCommit<'a>, job: &Job) -> Self {
+impl<'a> PostgresSink<'a> {
+    pub fn new(connection: Connection, plan: LoadPlan, before_commit: BeforeCommit<'a>, job: &Job) -> Self {
         Self {
             transaction: Mutex::new(Transaction {
                 connection,
                 rows: 0,
                 sequences: plan.sequences.clone(),
-                doubt: None,
+                uncounted: None,
             }),
             has_failed: false.into(),
             plan,
@@ -87,12 +87,12 @@ impl<'a> TableSink<'a> {
     }
 
     /// An error about one row has its index.
-    fn copy(&self, connection: &Connection, rows: &RecordBatch, text: &Bytes) -> Result<Option<Doubt>> {
-        let Plan { copy, copied_to, columns, steps, audit, .. } = &self.plan;
+    fn copy(&self, connection: &Connection, rows: &RecordBatch, text: &Bytes) -> Result<Option<UncountedRows>> {
+        let LoadPlan { copy, copied_to, columns, steps, audit, .. } = &self.plan;
         let names = || columns.iter().map(|column| column.field.name().as_str()).collect::<Vec<_>>();
         let insert =
             || send(connection, copy, text)?.map_err(|cause| blame(cause, copied_to, &names(), rows.num_rows()));
-        let doubt = match audit.as_ref().filter(|_| steps.is_empty()) {
+        let uncounted = match audit.as_ref().filter(|_| steps.is_empty()) {
             Some(audit) => audit.insert(connection, rows.num_rows() as u64, insert)?,
             None => insert().map(|_| None)?,
         };
@@ -113,18 +113,18 @@ impl<'a> TableSink<'a> {
                 .at_row(row));
             }
         }
-        Ok(doubt)
+        Ok(uncounted)
     }
 
     /// Sets bad rows aside, if the job allows that.
     fn copy_good_rows(&self, transaction: &mut Transaction, mut rows: RecordBatch, mut text: Bytes) -> Result<()> {
-        let Transaction { connection, rows: copied, sequences, doubt: doubts } = transaction;
+        let Transaction { connection, rows: copied, sequences, uncounted: all_uncounted } = transaction;
         // Many savepoints in one transaction slow the server's other sessions, so there are none unless needed.
         let keep = |statement| if self.job.allows_rejects() { connection.run(statement) } else { Ok(()) };
         keep("SAVEPOINT ladle")?;
-        let doubt = loop {
+        let uncounted = loop {
             let error = match self.copy(connection, &rows, &text) {
-                Ok(doubt) => break doubt,
+                Ok(uncounted) => break uncounted,
                 Err(error) => error,
             };
             let is_good: BooleanArray = (0..rows.num_rows()).map(|row| Some(row) != error.row()).collect();
@@ -135,14 +135,16 @@ impl<'a> TableSink<'a> {
             text = copy_text(&rows, &self.plan.columns)?.into();
         };
         // They are looked for once, before the commit, since that may take a scan.
-        if let Some((doubt, audit)) = doubt.zip(self.plan.audit.as_ref()) {
+        if let Some((uncounted, audit)) = uncounted.zip(self.plan.audit.as_ref()) {
             if !audit.may_keep_rows {
-                return Err(audit.unsettled(&doubt, "the others cannot be looked for without the TEMPORARY privilege"));
-            } else if doubts.is_none() {
+                return Err(
+                    audit.unsettled(&uncounted, "the others cannot be looked for without the TEMPORARY privilege")
+                );
+            } else if all_uncounted.is_none() {
                 connection.run(&self.plan.create_changes)?;
             }
             send(connection, &self.plan.copy_changes, &text)?.map_err(translate)?;
-            doubts.get_or_insert_default().add(doubt);
+            all_uncounted.get_or_insert_default().add(uncounted);
         }
         *copied += rows.num_rows();
         sequences.iter_mut().try_for_each(|sequence| sequence.note(&rows))?;
@@ -153,7 +155,7 @@ impl<'a> TableSink<'a> {
     }
 
     fn load(&self, batch: &RecordBatch) -> Result<()> {
-        let TableSink { plan, job, .. } = self;
+        let PostgresSink { plan, job, .. } = self;
         let rows = checked(batch, &plan.columns, &plan.zone, job)?;
         let every = plan.commit_every.unwrap_or(usize::MAX);
         for start in (0..rows.num_rows()).step_by(every) {
@@ -181,10 +183,10 @@ impl<'a> TableSink<'a> {
     }
 
     /// Constraints that are deferred fail here too, and not in the commit.
-    fn apply(&self, Transaction { connection, rows, sequences, doubt }: &mut Transaction) -> Result<()> {
-        let (Plan { steps, audit, .. }, copied) = (&self.plan, std::mem::take(rows) as u64);
-        if let Some((doubt, audit)) = doubt.take().zip(audit.as_ref()) {
-            audit.settle(connection, &doubt, &format!("pg_temp.{CHANGES}"))?;
+    fn apply(&self, Transaction { connection, rows, sequences, uncounted }: &mut Transaction) -> Result<()> {
+        let (LoadPlan { steps, audit, .. }, copied) = (&self.plan, std::mem::take(rows) as u64);
+        if let Some((uncounted, audit)) = uncounted.take().zip(audit.as_ref()) {
+            audit.settle(connection, &uncounted, &format!("pg_temp.{CHANGES}"))?;
         }
         let mut has_inserted = steps.is_empty();
         for step in steps {
@@ -195,9 +197,9 @@ impl<'a> TableSink<'a> {
     }
 }
 
-impl Sink for TableSink<'_> {
+impl Sink for PostgresSink<'_> {
     fn writer(&self, _: usize) -> Result<Box<dyn PartWriter + '_>> {
-        Ok(Box::new(Writer { sink: self, pending: Vec::new(), bytes: 0 }))
+        Ok(Box::new(CopyWriter { sink: self, pending: Vec::new(), bytes: 0 }))
     }
 
     fn prepare(&mut self) -> Result<()> {
@@ -207,20 +209,18 @@ impl Sink for TableSink<'_> {
     fn commit(self: Box<Self>) -> Result<()> {
         let connection = &lock(&self.transaction).connection;
         (self.before_commit)()?.map_or(Ok(()), |last| connection.run(&last))?;
-        connection
-            .run("COMMIT")
-            .map_err(commit_in_doubt)
+        connection.run("COMMIT").map_err(commit_in_doubt)
     }
 }
 
 /// Joins small batches, since the server idles between one COPY and the next.
-struct Writer<'a> {
-    sink: &'a TableSink<'a>,
+struct CopyWriter<'a> {
+    sink: &'a PostgresSink<'a>,
     pending: Vec<RecordBatch>,
     bytes: usize,
 }
 
-impl Writer<'_> {
+impl CopyWriter<'_> {
     fn flush(&mut self) -> Result<()> {
         let (batches, _) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.bytes));
         let Some(first) = batches.first() else { return Ok(()) };
@@ -229,7 +229,7 @@ impl Writer<'_> {
     }
 }
 
-impl PartWriter for Writer<'_> {
+impl PartWriter for CopyWriter<'_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         // Each file's rows have their own origin column.
         if self.pending.first().is_some_and(|first| first.schema_ref() != batch.schema_ref()) {

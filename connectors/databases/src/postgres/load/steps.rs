@@ -49,8 +49,8 @@ impl Step {
             (Self::Insert { sql, .. }, None) => return Ok(connection.change(sql)? > 0),
             (Self::Insert { sql, from, pending }, Some(audit)) => {
                 let [rows] = pending.as_ref().map_or(Ok([copied]), |pending| connection.counts(pending))?;
-                if let Some(doubt) = audit.insert(connection, rows, || connection.change(sql))? {
-                    audit.settle(connection, &doubt, from)?;
+                if let Some(uncounted) = audit.insert(connection, rows, || connection.change(sql))? {
+                    audit.settle(connection, &uncounted, from)?;
                 }
                 return Ok(rows > 0);
             }
