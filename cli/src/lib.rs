@@ -10,6 +10,7 @@ mod secrets;
 mod settings;
 mod signals;
 mod terminal;
+mod token_file;
 mod tools;
 
 use std::process::ExitCode;
@@ -52,9 +53,12 @@ fn read_line() -> Result<CommandLine> {
 }
 
 fn run(mut line: CommandLine, saved: Option<SavedJob>, failure_line: &mut FailureLine) -> Result<()> {
-    settings::pass_on_token_file(&line)?;
     let settings = Settings { saved, ..Settings::load(&mut line, None)? };
     let tool = Cli::try_parse_from(line.for_clap()).unwrap_or_else(|problem| problem.exit()).tool;
+    // A saved job may name a file of its own, which is known once the job has been opened.
+    if !matches!(tool, Tool::Job(_)) {
+        token_file::restart_if_needed(&line, &settings.properties)?;
+    }
     *failure_line = match tool {
         Tool::Import(_) | Tool::ImportAllTables(_) => Some(("tool.ImportTool", "Import failed")),
         Tool::Export(_) => Some(("tool.ExportTool", "Export job failed! Error during export")),

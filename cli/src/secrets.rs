@@ -141,6 +141,7 @@ pub fn for_executors(arguments: &[String]) -> Result<Vec<String>> {
             "--D"
                 if is_secret(value.split('=').next().unwrap_or_default())
                     || value.starts_with("kerberos.")
+                    || value.starts_with(ladle_storage::security::TOKEN_FILE)
                     || has_secret() => {}
             "--password" | PROMPT => return Err(stays_here()),
             "--connect" | "--source" if has_secret() => return Err(stays_here()),

@@ -3,9 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use ladle_core::{Error, ErrorKind, Job, Result, ResultExt};
+use ladle_core::{Error, Job, Result};
 use ladle_lake::hbase::Cluster;
-use ladle_storage::security::{KEYTAB, PRINCIPAL};
+use ladle_storage::security::{KEYTAB, PRINCIPAL, TOKEN_FILE};
 use ladle_storage::{Configuration, Location};
 
 use crate::cluster::Assignment;
@@ -45,7 +45,9 @@ impl Settings {
         for (key, value) in line.generic("D").filter_map(|pair| pair.split_once('=')) {
             properties.set(key, value);
         }
-        for (option, key) in [("fs", "fs.defaultFS"), ("keytab", KEYTAB), ("principal", PRINCIPAL)] {
+        for (option, key) in
+            [("fs", "fs.defaultFS"), ("keytab", KEYTAB), ("principal", PRINCIPAL), ("tokenCacheFile", TOKEN_FILE)]
+        {
             line.generic(option).take(1).for_each(|value| properties.set(key, value));
         }
         // A client has checked its flags, among which an executor cannot tell the defaults.
@@ -78,16 +80,6 @@ impl Settings {
     pub fn locate(&self, path: &str) -> Result<Location> {
         Location::resolve(path, &self.properties)
     }
-}
-
-/// Hadoop's client finds its tokens by this variable only. It must be called before any thread starts.
-#[allow(unsafe_code)]
-pub fn pass_on_token_file(line: &CommandLine) -> Result<()> {
-    let Some(file) = line.generic("tokenCacheFile").next() else { return Ok(()) };
-    std::fs::File::open(file).or_fail(ErrorKind::Usage, format!("cannot read the tokens in {file}"))?;
-    // SAFETY: there is no other thread yet.
-    unsafe { env::set_var("HADOOP_TOKEN_FILE_LOCATION", file) };
-    Ok(())
 }
 
 fn site_properties() -> Result<Configuration> {

@@ -12,7 +12,7 @@ use super::hdfs::Hdfs;
 use super::local::Local;
 use super::s3::Bucket;
 use super::{Configuration, Entry, Storage};
-use crate::security::Identity;
+use crate::security::{Identity, TOKEN_FILE, TOKEN_FILE_VARIABLE, token_file_to_export};
 
 /// The full URI that relative paths start from, in place of the home or the current directory.
 pub const WORKING_DIRECTORY: &str = "mapreduce.job.working.dir";
@@ -66,6 +66,15 @@ impl Location {
                     _ => root.clone(),
                 };
                 let identity = Identity::of(configuration)?;
+                if identity.keytab.is_none()
+                    && let Some(file) = token_file_to_export(configuration)?
+                {
+                    return Err(Error::usage(format!(
+                        "{TOKEN_FILE} names {}, but the client for HDFS reads tokens only from the file that \
+                         {TOKEN_FILE_VARIABLE} names; start the program with that variable set to it",
+                        file.display()
+                    )));
+                }
                 let hdfs = Hdfs::connect(&address, is_service || scheme == "viewfs", &identity, configuration)
                     .or_fail(ErrorKind::Storage, format!("cannot use {root}"))?;
                 (Arc::new(hdfs), Hdfs::home(&identity, configuration))

@@ -1,8 +1,11 @@
 //! Who we are to Hadoop's servers: the principal of a keytab or ticket cache, a token's owner, or just a name.
 
-use hadoop_native::security::user::{Token, User};
+use std::path::PathBuf;
+
+use hadoop_native::security::user::User;
 use ladle_core::{Error, ErrorKind, Result, ResultExt};
 
+use super::tokens::{token_file, token_owner};
 use crate::Configuration;
 
 pub const KEYTAB: &str = "kerberos.keytab";
@@ -13,6 +16,7 @@ pub const LOGIN_ADVICE: &str = "run kinit, or give --keytab and --principal";
 pub struct Identity {
     /// A principal and its file. With none, the ticket cache counts.
     pub keytab: Option<(String, String)>,
+    token_file: Option<PathBuf>,
     is_secured: bool,
 }
 
@@ -28,26 +32,18 @@ impl Identity {
         };
         let is_secured =
             configuration.get("hadoop.security.authentication").is_some_and(|kind| kind.trim() != "simple");
-        Ok(Self { keytab, is_secured })
+        Ok(Self { keytab, token_file: token_file(configuration), is_secured })
     }
 
     /// The short name, which is also that of the home directory.
     pub fn user(&self) -> String {
-        let principal = self.keytab.as_ref().map(|(principal, _)| principal.clone()).or_else(token_owner);
+        let principal = self.keytab.as_ref().map(|(principal, _)| principal.clone());
+        let principal = principal.or_else(|| token_owner(self.token_file.as_ref()?));
         let user = match principal.filter(|_| self.is_secured) {
             Some(principal) => User::get_user_info_from_principal(&principal, None),
             None => User::get_user_info(None, self.is_secured),
         };
         user.effective_user.or(user.real_user).unwrap_or_default()
-    }
-}
-
-/// A token's identifier starts with its version, and then the owner's length and name.
-fn token_owner() -> Option<String> {
-    let tokens = Token::from_token_file_env();
-    match tokens.iter().find(|token| token.kind() == "HDFS_DELEGATION_TOKEN")?.identifier() {
-        [0, length @ ..128, rest @ ..] => String::from_utf8(rest.get(..usize::from(*length))?.to_vec()).ok(),
-        _ => None,
     }
 }
 
