@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use clap::Parser;
 use ladle_core::{Error, ErrorKind, Job, Result, digest, lock};
-use ladle_databases::database::{Database, LastStatement, ReadOptions, Selection, ShareLedger};
+use ladle_databases::database::{Condition, Database, LastStatement, ReadOptions, Selection, ShareLedger};
 use ladle_lake::files::{Dataset, Shares};
 use ladle_lake::target::Planned;
 use ladle_storage::Configuration;
@@ -29,7 +29,7 @@ pub struct Assignment {
 impl Assignment {
     pub fn narrow(&self, selection: &mut Selection, read: &mut ReadOptions) {
         if let Rows::Range { condition, snapshot } = &self.task.rows {
-            (selection.condition, read.snapshot) = (Some(condition.clone()), snapshot.clone());
+            (selection.condition, read.snapshot) = (Some(Condition::from_stored(condition)), snapshot.clone());
         }
     }
 

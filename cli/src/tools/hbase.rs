@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use ladle_core::{Error, Job, Result, Source};
-use ladle_databases::database::{Database, ReadOptions, Rows, Selection};
+use ladle_databases::database::{Condition, Database, ReadOptions, Rows, Selection};
 use ladle_lake::hbase::{HBaseTable, HBaseTarget, TableName};
 
 use crate::arguments::{NullMode, Output};
@@ -60,8 +60,10 @@ pub fn suit_to_source(
     target.unstored = key.iter().chain(&target.deleted_if).filter(|name| selection.include(name)).cloned().collect();
     let job = job.clone();
     target.sampler = Some(Arc::new(move |share| {
-        let sampled =
-            Selection { condition: Some(format!("{} < {share:e}", database.dialect().random)), ..sampled.clone() };
+        let sampled = Selection {
+            condition: Some(Condition::new(format!("{} < {share:e}", database.dialect().random))),
+            ..sampled.clone()
+        };
         Ok(database.source(&sampled, &read, &job)? as Box<dyn Source>)
     }));
     Ok(())

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ladle_core::{Error, Job, Result};
 use ladle_databases::database::{
-    DatabaseSource, Definitions, ParsedQuery, Product, ReadOptions, ResultKey, Rows, Selection,
+    Condition, DatabaseSource, Definitions, ParsedQuery, Product, ReadOptions, ResultKey, Rows, Selection,
 };
 use ladle_jobs::nightly::{Increment, IncrementKind, Incremental, last_value_of, stored_for};
 use ladle_storage::IfExists;
@@ -157,7 +157,7 @@ pub fn begin(
     }
     log::info!(target: LOGGER, "Incremental import based on column `{column}`");
     increment.lower_bound()?.inspect(|value| log::info!(target: LOGGER, "Lower bound value: {value}"));
-    selection.condition = increment.condition(database)?;
+    selection.condition = increment.condition(database)?.map(Condition::new);
     Ok(Some((Arc::new(increment), extra_columns)))
 }
 

@@ -1,7 +1,7 @@
 //! `import --resume`: the rows in chunks, of which a rerun reads only those that are not finished.
 
 use ladle_core::{Error, Job, Result, Tally, conclude, in_parallel};
-use ladle_databases::database::{DatabaseSource, Selection};
+use ladle_databases::database::{Condition, DatabaseSource, Selection};
 use ladle_jobs::nightly::{Checks, require_rows, with_retries};
 use ladle_lake::target::Planned;
 
@@ -22,7 +22,16 @@ pub fn write(
     let (Importer { database, read, .. }, parts) = (importer, importer.arguments.num_mappers);
     let (schema, estimated_rows) = (whole.schema(), whole.estimated_rows());
     drop(whole);
-    let sink = target.in_chunks()?.open(|| database.ranges(selection, parts, MOST_CHUNKS.max(parts), job), job)?;
+    let sink = target.in_chunks()?.open(
+        || {
+            Ok(database
+                .ranges(selection, parts, MOST_CHUNKS.max(parts), job)?
+                .iter()
+                .map(Condition::to_string)
+                .collect())
+        },
+        job,
+    )?;
     let (chunks, mut left) = (sink.conditions().len(), Vec::new());
     for chunk in 0..chunks {
         sink.finished_rows(chunk)?.map_or_else(|| left.push(chunk), |rows| job.add_rows(rows as usize));
@@ -36,7 +45,7 @@ pub fn write(
     let delivery = Delivery { checks: &checks, ..importer.delivery() };
     let import = |chunk: usize, job: &Job| {
         let source = database.source(
-            &Selection { condition: Some(sink.conditions()[chunk].clone()), ..selection.clone() },
+            &Selection { condition: Some(Condition::from_stored(&sink.conditions()[chunk])), ..selection.clone() },
             read,
             job,
         )?;

@@ -6,7 +6,8 @@ use ladle_values::fuzzing::schema;
 use mysql_common::constants::{ColumnFlags, ColumnType};
 use mysql_common::packets::Column;
 
-use crate::mysql::{self, Layout};
+use crate::mysql::columns::Layout;
+use crate::mysql::{self};
 use crate::postgres::decode::{HEADER, RowBuffer};
 
 pub fn mysql_rows(bytes: &[u8]) {

@@ -12,8 +12,8 @@ pub enum ErrorKind {
     Data,
     /// A database connection could not be made, or broke.
     Connection,
-    /// The database refused a statement, with its own error number.
-    Database(u16),
+    /// The database refused a statement. Its driver keeps the server's own code as the cause.
+    Database,
     Storage,
     /// The job needs more memory than it may take.
     Memory,

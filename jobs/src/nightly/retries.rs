@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use ladle_core::{ErrorKind, Job, Result};
-use ladle_databases::database::is_passing;
 
 /// Does one piece of a job that holds its snapshot, as a job of its own, and again after a fault that may pass.
 /// Returns that job with the outcome.
@@ -20,7 +19,7 @@ pub fn with_retries<T>(job: &Job, mut attempt: impl FnMut(&Job) -> Result<T>) ->
         };
         job.check()?;
         let is_transport = matches!(error.kind(), ErrorKind::Connection | ErrorKind::Storage);
-        let may_pass = is_passing(&error) || (is_transport && error.remedies().is_empty());
+        let may_pass = error.is_transient() || (is_transport && error.remedies().is_empty());
         // A commit that has begun may have published the rows.
         let Some(seconds) = pauses.next().filter(|_| may_pass && !own.is_committing()) else { return Err(error) };
         log::warn!("Trying again in {seconds} s, in the same snapshot: {error}");

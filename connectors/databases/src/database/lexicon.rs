@@ -81,7 +81,6 @@ impl Lexicon {
 #[cfg(test)]
 mod tests {
     use super::Lexicon::*;
-    use crate::mysql::sql::{quote, unquote};
 
     #[test]
     fn strings_and_comments_hold_no_words() {
@@ -94,17 +93,12 @@ mod tests {
     }
 
     #[test]
-    fn any_text_is_scanned_and_a_quoted_name_is_one_word() {
+    fn any_text_is_scanned() {
         let mut random = fastrand::Rng::with_seed(7);
         let alphabet: Vec<char> = "a é'\"`\\#-/*!@\n".chars().collect();
         for _ in 0..20_000 {
             let text: String = (0..random.usize(1..12)).map(|_| random.choice(&alphabet).unwrap()).collect();
             assert!(MySql.words(&text).iter().all(|word| text.get(word.place.clone()).is_some()));
-            assert_eq!(
-                MySql.words(&quote(&text)).into_iter().map(|word| word.text).collect::<Vec<_>>(),
-                [text.as_str()]
-            );
-            assert_eq!(unquote(&quote(&text)), text);
         }
     }
 }

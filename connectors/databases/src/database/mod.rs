@@ -1,6 +1,8 @@
 //! A database by its URL, and what can be asked of any of them.
 
 mod address;
+mod condition;
+mod identity;
 mod lexicon;
 mod load;
 pub(crate) mod loading;
@@ -15,9 +17,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use address::{Address, split_scheme};
+pub use address::{Address, split_scheme, unsupported_url};
+pub use condition::Condition;
+pub use identity::Identity;
 use jiff::tz::TimeZone;
-use ladle_core::{Collation, Comments, Equality, Error, ErrorKind, Job, Result, RowShare, Split, Table};
+use ladle_core::{Collation, Comments, Equality, Job, Result, RowShare, Split, Table};
 pub(crate) use lexicon::Lexicon;
 pub use load::{BeforeCommit, Destination, Load, LoadInput, Sources, Staging, TableTarget, Update};
 pub use query::{ParsedQuery, ResultKey};
@@ -25,9 +29,6 @@ pub(crate) use selection::bounds;
 pub use selection::{Consistency, DatabaseSource, ReadOptions, Rows, Selection};
 pub use share_ledger::{LastStatement, ShareLedger};
 pub use volatile::{Definitions, Volatile};
-
-use crate::connectorx::sqlite::Sqlite;
-use crate::{mysql, postgres};
 
 /// A cheap handle. It displays without its password.
 #[derive(Clone)]
@@ -62,8 +63,8 @@ pub trait Driver: fmt::Display + Send + Sync {
     }
 
     /// Up to `most` values for [`Selection::condition`] that share out the rows, also as they change.
-    fn ranges(&self, _selection: &Selection, _connections: usize, _most: usize, _job: &Job) -> Result<Vec<String>> {
-        Ok(vec!["TRUE".into()])
+    fn ranges(&self, _selection: &Selection, _connections: usize, _most: usize, _job: &Job) -> Result<Vec<Condition>> {
+        Ok(vec![Condition::all_rows()])
     }
 
     /// Where the server's log stands, as far as this account may see.
@@ -72,9 +73,7 @@ pub trait Driver: fmt::Display + Send + Sync {
     }
 
     /// What tells this database from every other, whichever host name, port or proxy leads to it.
-    fn identity(&self, _job: &Job) -> Result<String> {
-        Ok(self.to_string())
-    }
+    fn identity(&self, job: &Job) -> Result<Identity>;
 
     /// For how long the oldest transaction of another session has been open: zero if there is none, and `None` if the
     /// server does not show this account all of them.
@@ -110,6 +109,8 @@ pub trait Driver: fmt::Display + Send + Sync {
         Ok(collation.map(Equality::Collated))
     }
 
+    fn product(&self) -> Product;
+
     fn dialect(&self) -> &'static Dialect;
 }
 
@@ -141,31 +142,6 @@ pub enum Answer<'a> {
 }
 
 impl Database {
-    /// `parameters` are JDBC properties, `user` and `password` among them, which win over the URL's.
-    pub fn parse(url: &str, parameters: &[(String, String)]) -> Result<Self> {
-        let (scheme, rest) = split_scheme(url);
-        match (scheme.as_str(), rest.split_once("//")) {
-            (
-                "mysql" | "mariadb",
-                Some(("" | "loadbalance:" | "replication:" | "sequential:" | "failover:" | "aurora:", address)),
-            ) => mysql::Options::parse_as(&scheme, address, parameters).map(Self::of),
-            ("postgresql" | "postgres", _) => postgres::Postgres::parse(rest, parameters).map(Self::of),
-            ("sqlite", _) => Ok(Self::of(Sqlite::new(rest.strip_prefix("//").unwrap_or(rest))?)),
-            (name, _) => {
-                let is_name = url.trim().starts_with("jdbc:") && name.chars().all(|own| own.is_ascii_alphanumeric());
-                let what = if is_name && !name.is_empty() {
-                    format!("is for {name}, or of a form")
-                } else {
-                    "is of a form".into()
-                };
-                Err(Error::usage(format!(
-                    "the connection URL {what} that ladle does not support; it takes jdbc:mysql://host/database, \
-                     jdbc:mariadb://host/database, jdbc:postgresql://host/database and jdbc:sqlite:file"
-                )))
-            }
-        }
-    }
-
     /// The same tables in several databases, read as one. `column` is added to the rows, with their shard's name.
     pub fn shards(shards: Vec<(String, Self)>, column: Option<String>) -> Result<Self> {
         shards::Shards::new(shards, column).map(Self::of)
@@ -175,7 +151,7 @@ impl Database {
     pub fn split(&self, selection: &Selection, shares: usize, job: &Job) -> Result<Split> {
         let (held, snapshot) = self.export_snapshot(job)?.unzip();
         let conditions = held.as_ref().unwrap_or(self).ranges(selection, shares, shares, job)?;
-        let share = |condition| RowShare::Range { condition, snapshot: snapshot.clone() };
+        let share = |range: Condition| RowShare::Range { condition: range.to_string(), snapshot: snapshot.clone() };
         Ok(Split {
             shares: conditions.into_iter().map(share).collect(),
             is_consistent: snapshot.is_some(),
@@ -183,28 +159,16 @@ impl Database {
         })
     }
 
-    pub fn product(&self) -> Product {
-        match split_scheme(&self.to_string()).0.as_str() {
-            "postgresql" => Product::Postgres,
-            "sqlite" => Product::Sqlite,
-            _ => Product::MySql,
-        }
-    }
-
     pub fn of(driver: impl Driver + 'static) -> Self {
         Self(Arc::new(driver))
     }
 }
 
-/// Whether the server gave up a statement for a reason that may be gone the next time.
-pub fn is_passing(error: &Error) -> bool {
-    /// MySQL's wait for a lock that timed out, and its statement that was interrupted.
-    const PASSING: [u16; 2] = [1205, 1317];
-    matches!(error.kind(), ErrorKind::Database(code) if PASSING.contains(&code))
-}
+/// A small result as text, in which `None` is NULL.
+pub type TextRows = Vec<Vec<Option<String>>>;
 
 /// All the rows that a statement gives.
-pub(crate) fn rows_of(driver: &dyn Driver, sql: &str, job: &Job) -> Result<Vec<Vec<Option<String>>>> {
+pub(crate) fn rows_of(driver: &dyn Driver, sql: &str, job: &Job) -> Result<TextRows> {
     let mut rows = Vec::new();
     driver.eval(sql, job, &mut |answer| {
         if let Answer::Row(cells) = answer {

@@ -6,6 +6,8 @@ use ladle_core::{Error, Result, Source};
 use ladle_values::convert::find_column;
 use ladle_values::{JavaType, Spelling};
 
+use super::Condition;
+
 /// What to read.
 #[derive(Clone)]
 pub struct Selection {
@@ -14,8 +16,8 @@ pub struct Selection {
     pub split_by: Option<String>,
     /// Gives the least and greatest value of the split column to read.
     pub boundary_query: Option<String>,
-    /// SQL on the columns of the table or of the query's result, which the rows must pass too.
-    pub condition: Option<String>,
+    /// A further condition that the rows must pass, such as one range of them or an increment.
+    pub condition: Option<Condition>,
     /// A hint that so many rows are enough.
     pub limit: Option<usize>,
 }
@@ -36,6 +38,10 @@ impl Selection {
             condition: None,
             limit: None,
         }
+    }
+
+    pub(crate) fn condition_sql(&self) -> Option<&str> {
+        self.condition.as_ref().map(|condition| condition.sql.as_str())
     }
 
     /// For a scan by SQL of some of the `schema`'s columns. A query is always read whole.

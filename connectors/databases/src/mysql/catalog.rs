@@ -6,6 +6,7 @@ use ladle_core::{Comments, Error, ErrorKind, Result, lock};
 
 use super::connection::{Connection, Reply};
 use super::options::Options;
+use super::server_error::has_code;
 use super::sql::{quote, text_literal, unquote};
 use super::wire::unless_refused;
 use crate::database::Lexicon;
@@ -68,9 +69,7 @@ pub fn find_table(connection: &mut Connection, typed: &str) -> Result<(TableName
     for table in [Some(own), qualified].into_iter().flatten() {
         match records(connection, &format!("SHOW FULL COLUMNS FROM {}", table.sql())) {
             Ok(columns) => return Ok((table, columns)),
-            Err(error) if matches!(error.kind(), ErrorKind::Database(code) if NO_SUCH_TABLE.contains(&code)) => {
-                failure = error
-            }
+            Err(error) if has_code(&error, &NO_SUCH_TABLE) => failure = error,
             Err(error) => return Err(error),
         }
     }
@@ -81,7 +80,8 @@ pub fn find_table(connection: &mut Connection, typed: &str) -> Result<(TableName
     names.sort_by_key(|name| !name.eq_ignore_ascii_case(typed));
     let listed =
         names.iter().take(10).map(String::as_str).chain(names.get(10).map(|_| "...")).collect::<Vec<_>>().join(", ");
-    Err(Error::new(failure.kind(), format!("{failure}; the tables that this account sees are: {listed}")))
+    Err(Error::new(failure.kind(), format!("{failure}; the tables that this account sees are: {listed}"))
+        .with_cause(failure))
 }
 
 pub fn comments(options: &Options, typed: &str) -> Result<Comments> {
@@ -128,7 +128,7 @@ impl Index {
 pub fn indexes(connection: &mut Connection, table: &TableName) -> Result<Vec<Index>> {
     let parts = match records(connection, &format!("SHOW INDEX FROM {}", table.sql())) {
         // An account with privileges on single columns may not look.
-        Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => Vec::new(),
+        Err(error) if error.kind() == ErrorKind::Database => Vec::new(),
         other => other?,
     };
 

@@ -13,9 +13,11 @@ use mysql_common::value::{ServerSide, Value};
 
 use super::handshake;
 use super::options::Options;
-use super::session::{Peer, Rows, patiently, set_up};
+use super::server_error::{refusal_code, server_error};
+use super::session::{Peer, patiently, set_up};
 use super::watchdog::Watchdog;
-use super::wire::{Wire, checked, is_end_of_rows, lost, malformed, parse, server_error};
+use super::wire::{Wire, checked, is_end_of_rows, lost, malformed, parse};
+use crate::database::TextRows;
 
 pub struct Connection {
     wire: Wire,
@@ -108,13 +110,13 @@ impl Connection {
     }
 
     /// Runs a statement whose result is small.
-    pub fn query(&mut self, sql: &str) -> Result<Rows> {
+    pub fn query(&mut self, sql: &str) -> Result<TextRows> {
         log::debug!("{sql}");
         self.query_bytes(sql.as_bytes())
     }
 
     /// The same for a statement with binary literals.
-    pub(super) fn query_bytes(&mut self, sql: &[u8]) -> Result<Rows> {
+    pub(super) fn query_bytes(&mut self, sql: &[u8]) -> Result<TextRows> {
         let mut rows = Vec::new();
         self.run(sql, None, &mut |reply| {
             if let Reply::Row(cells) = reply {
@@ -270,8 +272,8 @@ impl Connection {
 
 /// The server repeats a name that it refuses. Some names have a colon, but more often a password follows it.
 fn without_password(error: Error, user: &str) -> Error {
-    match (user.split_once(':'), error.kind()) {
-        (Some((name, _)), ErrorKind::Database(code)) if error.to_string().contains(&format!("{name}:")) => {
+    match (user.split_once(':'), refusal_code(&error)) {
+        (Some((name, _)), Some(code)) if error.to_string().contains(&format!("{name}:")) => {
             let advice = "if a password follows the colon, give it by --password-file";
             server_error(code, &format!("the server refuses the user '{name}:...'; {advice}"))
         }

@@ -8,16 +8,29 @@ use ladle_core::{Collation, Comments, Job, Result, Table};
 use ladle_values::calendar::MICROS_PER_SECOND;
 
 use super::load::MySqlTarget;
+use super::options::Options;
+use super::session::Reader;
 use super::source::{MySqlSource, hold_tables};
 use super::table::{MySqlTable, conventions};
-use super::{Options, Reader};
 use crate::database::{
-    Answers, Database, DatabaseSource, Dialect, Driver, Load, ReadOptions, Rows, Selection, TableTarget, rows_of,
-    values_of,
+    Answers, Condition, Database, DatabaseSource, Dialect, Driver, Identity, Load, Product, ReadOptions, Rows,
+    Selection, TableTarget, rows_of, split_scheme, unsupported_url, values_of,
 };
 
+/// The database of a `jdbc:mysql:` or `jdbc:mariadb:` URL. No connection is made until it is used. `parameters` are
+/// JDBC properties, `user` and `password` among them, which win over the URL's.
+pub fn connect(url: &str, parameters: &[(String, String)]) -> Result<Database> {
+    let (scheme, rest) = split_scheme(url);
+    match rest.split_once("//") {
+        Some(("" | "loadbalance:" | "replication:" | "sequential:" | "failover:" | "aurora:", address)) => {
+            Options::parse_as(&scheme, address, parameters).map(Database::of)
+        }
+        _ => Err(unsupported_url(url)),
+    }
+}
+
 fn reader(read: &ReadOptions) -> Reader {
-    if read.through_connectorx { crate::connectorx::mysql::READER } else { Reader::DIRECT }
+    if read.through_connectorx { super::connectorx::READER } else { Reader::DIRECT }
 }
 
 /// Where the server's clocks go back, a later instant has an earlier wall time.
@@ -56,7 +69,7 @@ impl Driver for Options {
     }
 
     /// A table is cut along its key.
-    fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<String>> {
+    fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<Condition>> {
         let mut whole = selection.clone();
         if let Rows::Table { filter, .. } = &mut whole.rows {
             (*filter, whole.boundary_query) = (None, None);
@@ -76,8 +89,8 @@ impl Driver for Options {
         answers.filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?))).collect()
     }
 
-    fn identity(&self, _: &Job) -> Result<String> {
-        super::server::identity(self)
+    fn identity(&self, _: &Job) -> Result<Identity> {
+        super::server::identity(self).map(Identity::unique)
     }
 
     fn oldest_open_transaction(&self, _: &Job) -> Result<Option<Duration>> {
@@ -106,6 +119,10 @@ impl Driver for Options {
 
     fn databases(&self, job: &Job) -> Result<Vec<String>> {
         values_of(self, "SHOW DATABASES", job)
+    }
+
+    fn product(&self) -> Product {
+        Product::MySql
     }
 
     fn dialect(&self) -> &'static Dialect {

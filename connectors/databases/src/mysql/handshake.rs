@@ -9,6 +9,7 @@ use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, Hand
 use mysql_common::proto::MySerialize;
 
 use super::options::{Options, TlsMode};
+use super::server_error::has_code;
 use super::tls;
 use super::wire::{Wire, lost, parse};
 
@@ -29,9 +30,8 @@ pub fn open(host: &str, port: u16, options: &Options) -> Result<(Wire, u32)> {
             )
         })?;
     wire.socket.set_read_timeout(Some(options.connect_timeout)).map_err(lost)?;
-    let id = log_in(&mut wire, host, options).map_err(|error| match error.kind() {
-        ErrorKind::Database(code) if ACCESS_DENIED.contains(&code) => error.with_remedy(Remedy::CheckCredentials),
-        _ => error,
+    let id = log_in(&mut wire, host, options).map_err(|error| {
+        if has_code(&error, &ACCESS_DENIED) { error.with_remedy(Remedy::CheckCredentials) } else { error }
     })?;
     Ok((wire, id))
 }

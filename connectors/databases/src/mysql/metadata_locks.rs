@@ -3,9 +3,10 @@
 //! A snapshot covers rows, but not `RENAME`, `TRUNCATE` or a change of partitions. Those wait for any transaction that
 //! has touched the table. Whoever touches it later waits behind them, so every connection has to do so at the start.
 
-use ladle_core::{Error, ErrorKind, Result};
+use ladle_core::{Error, Result};
 
 use super::catalog::TableStatus;
+use super::server_error::has_code;
 use super::session::Session;
 use super::wire::unless_refused;
 
@@ -17,7 +18,7 @@ const MOST_TABLES_IN_GROUP: usize = 50;
 pub fn is_conflict(error: &Error) -> bool {
     /// A wait that timed out, and a deadlock.
     const LOCK_CONFLICTS: [u16; 2] = [1205, 1213];
-    matches!(error.kind(), ErrorKind::Database(code) if LOCK_CONFLICTS.contains(&code))
+    has_code(error, &LOCK_CONFLICTS)
 }
 
 /// Locks the tables until the session's transaction ends. It reads no row.

@@ -12,9 +12,9 @@ use super::columns::Layout;
 use super::connection::Connection;
 use super::metadata_locks::{Stack, briefly, is_conflict};
 use super::options::Options;
-use super::session::{Peer, Reader, Rows, Session, patiently};
+use super::session::{Peer, Reader, Session, patiently};
 use super::{server, snapshot};
-use crate::database::Consistency;
+use crate::database::{Consistency, TextRows};
 
 const MOST_PLANNERS: usize = 3;
 /// A change to a table that comes just as the locks are taken goes first, and the pool starts over.
@@ -202,7 +202,7 @@ impl Session for Leased {
         &self.peer
     }
 
-    fn query(&mut self, sql: &str) -> Result<Rows> {
+    fn query(&mut self, sql: &str) -> Result<TextRows> {
         self.using(|session| session.query(sql))
     }
 

@@ -3,22 +3,21 @@
 use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
-use ladle_core::{Emit, Error, ErrorKind, Job, Result};
+use ladle_core::{Emit, Error, Job, Result};
 
 use super::columns::Layout;
 use super::connection::Connection;
 use super::decode::Decoder;
 use super::options::Options;
+use super::server_error::has_code;
 use super::sql::{quote, text_literal};
 use super::wire::malformed;
-
-/// A small result, as text.
-pub type Rows = Vec<Vec<Option<String>>>;
+use crate::database::TextRows;
 
 pub trait Session: Send {
     fn peer(&self) -> &Peer;
 
-    fn query(&mut self, sql: &str) -> Result<Rows>;
+    fn query(&mut self, sql: &str) -> Result<TextRows>;
 
     /// Emits a query's rows as the layout's fetched schema. If `emit` fails, `abandon` is called first where the
     /// driver would otherwise read the remaining rows.
@@ -61,7 +60,7 @@ pub struct Peer {
 }
 
 /// Makes a new connection's results independent of the server's defaults. `greeted_id` is from the login.
-pub fn set_up(options: &Options, greeted_id: u32, mut query: impl FnMut(&str) -> Result<Rows>) -> Result<Peer> {
+pub fn set_up(options: &Options, greeted_id: u32, mut query: impl FnMut(&str) -> Result<TextRows>) -> Result<Peer> {
     // A UUID ends with the machine's address, which tells apart containers that are otherwise alike.
     let rows = query(
         "SELECT CONNECTION_ID(), CONCAT_WS(':', @@hostname, @@port, @@server_id, RIGHT(UUID(), 12)), VERSION() LIMIT 1",
@@ -116,7 +115,7 @@ pub fn set_up(options: &Options, greeted_id: u32, mut query: impl FnMut(&str) ->
 
 pub fn is_over_limit(error: &Error) -> bool {
     const TOO_MANY_CONNECTIONS: [u16; 3] = [1040, 1203, 1226];
-    matches!(error.kind(), ErrorKind::Database(code) if TOO_MANY_CONNECTIONS.contains(&code))
+    has_code(error, &TOO_MANY_CONNECTIONS)
 }
 
 /// For a connection that the job cannot do without. The server counts one that was just closed for a moment longer.
@@ -159,7 +158,7 @@ impl Session for Connection {
         &self.peer
     }
 
-    fn query(&mut self, sql: &str) -> Result<Rows> {
+    fn query(&mut self, sql: &str) -> Result<TextRows> {
         Connection::query(self, sql)
     }
 

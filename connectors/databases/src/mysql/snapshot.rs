@@ -6,11 +6,12 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use ladle_core::{Error, ErrorKind, Result};
+use ladle_core::{Error, Result};
 
 use super::catalog::TableStatus;
 use super::connection::Connection;
 use super::metadata_locks::{self, is_conflict};
+use super::server_error::{has_code, refusal_code};
 use super::session::Session;
 use super::views::Behind;
 use super::wire::unless_refused;
@@ -46,11 +47,11 @@ pub fn share(
     }
     if let Err(error) = unless_refused(lock_tables(locker, tables, readers[0].as_mut()))? {
         let database = tables.last().and_then(|status| status.table.database.as_deref()).unwrap_or("database");
-        return Ok(Err(match error.kind() {
-            ErrorKind::Database(code) if DENIED.contains(&code) => format!(
+        return Ok(Err(match refusal_code(&error) {
+            Some(code) if DENIED.contains(&code) => format!(
                 "a shared snapshot needs a brief lock, which `GRANT LOCK TABLES ON {database}.* TO` this account would allow"
             ),
-            kind if kind == ErrorKind::Database(INTERRUPTED) || is_conflict(&error) => TOO_SLOW.into(),
+            code if code == Some(INTERRUPTED) || is_conflict(&error) => TOO_SLOW.into(),
             _ => format!("the lock that a shared snapshot needs was refused: {error}"),
         }));
     }
@@ -67,7 +68,7 @@ pub fn share(
         Err(error) if is_conflict(&error) => Err(TOO_SLOW.into()),
         Err(error) => return Err(error),
         Ok(()) if unlocked.is_err() => Err("the lock that a shared snapshot needs was lost".into()),
-        Ok(()) if probe.is_err_and(|error| error.kind() == ErrorKind::Database(TABLE_NOT_LOCKED)) => Ok(()),
+        Ok(()) if probe.is_err_and(|error| has_code(&error, &[TABLE_NOT_LOCKED])) => Ok(()),
         Ok(()) => Err("the server does not show that it holds the lock that a shared snapshot needs".into()),
     })
 }

@@ -17,7 +17,7 @@ use super::sql::quote;
 use super::views::Behind;
 use super::workers::{TakingTurns, Work};
 use super::{server, snapshot, zone};
-use crate::database::{Consistency, DatabaseSource, ReadOptions, Selection};
+use crate::database::{Condition, Consistency, DatabaseSource, ReadOptions, Selection};
 
 pub struct MySqlSource {
     pub(super) options: Options,
@@ -136,15 +136,18 @@ impl MySqlSource {
     }
 
     /// Conditions that share out the rows in up to `most` adjacent ranges.
-    pub fn ranges(mut self, connections: usize, most: usize) -> Result<Vec<String>> {
+    pub fn ranges(mut self, connections: usize, most: usize) -> Result<Vec<Condition>> {
         // Each range may be read at a time of its own.
         let varies = self.relation.why_it_varies(&mut lock(&self.planner), false)?;
         let varies = varies.or(self.without_transactions(&self.tables()?)?);
         match varies.map_or_else(|| self.strategy(connections.max(2)), |reason| Ok(Strategy::Whole(reason)))? {
-            Strategy::Chunks { splitter, .. } => splitter.ranges(most, &mut |sql| lock(&self.planner).query(sql)),
+            Strategy::Chunks { splitter, .. } => {
+                let ranges = splitter.ranges(most, &mut |sql| lock(&self.planner).query(sql))?;
+                Ok(ranges.into_iter().map(Condition::new).collect())
+            }
             Strategy::Whole(reason) => {
                 log::info!("The rows are one chunk, since {reason}.");
-                Ok(vec!["TRUE".into()])
+                Ok(vec![Condition::all_rows()])
             }
         }
     }

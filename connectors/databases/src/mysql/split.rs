@@ -6,7 +6,8 @@ use ladle_core::Result;
 
 use super::key::{Key, Point};
 use super::scan::Scan;
-use super::session::{Rows, Session};
+use super::session::Session;
+use crate::database::TextRows;
 
 /// Many more chunks than connections, so that the last one to finish holds up little.
 const CHUNKS_PER_CONNECTION: u64 = 32;
@@ -16,7 +17,7 @@ const FEWEST_CHUNK_ROWS: u64 = 1000;
 const FEWEST_CHUNK_BYTES: u64 = 4 << 20;
 const SAMPLE_ROWS: usize = 2000;
 
-type Query<'a> = &'a mut dyn FnMut(&str) -> Result<Rows>;
+type Query<'a> = &'a mut dyn FnMut(&str) -> Result<TextRows>;
 
 /// How to cut a stretch of keys further.
 #[derive(Clone, Copy)]

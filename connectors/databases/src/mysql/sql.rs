@@ -20,3 +20,23 @@ pub fn parenthesized(sql: &str) -> String {
     let has_comment = sql.contains('#') || sql.contains("--");
     format!("({sql}{})", if has_comment { "\n" } else { "" })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::database::Lexicon::MySql;
+
+    #[test]
+    fn a_quoted_name_is_one_word() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let alphabet: Vec<char> = "a é'\"`\\#-/*!@\n".chars().collect();
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(1..12)).map(|_| random.choice(&alphabet).unwrap()).collect();
+            assert_eq!(
+                MySql.words(&quote(&text)).into_iter().map(|word| word.text).collect::<Vec<_>>(),
+                [text.as_str()]
+            );
+            assert_eq!(unquote(&quote(&text)), text);
+        }
+    }
+}

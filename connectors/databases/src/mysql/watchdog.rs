@@ -12,11 +12,12 @@ use ladle_core::{Error, ErrorKind};
 
 use super::connection::Connection;
 use super::options::Options;
+use super::server_error::has_code;
 use super::session::Peer;
 
 /// The states of a session that waits for its client, in MySQL's words and in MariaDB's.
 const NETWORK_STATES: [&str; 4] = ["Sending to client", "Receiving from client", "Writing to net", "Reading from net"];
-const NO_SUCH_SESSION: ErrorKind = ErrorKind::Database(1094);
+const NO_SUCH_SESSION: u16 = 1094;
 
 /// The default watches nothing.
 #[derive(Default)]
@@ -95,7 +96,7 @@ fn ask_about(options: &Options, peer: &Peer) -> Finding {
         if row.is_empty() {
             let ask = if peer.is_mariadb { "SHOW EXPLAIN FOR" } else { "EXPLAIN FOR CONNECTION" };
             let plan = other.query(&format!("{ask} {id}"));
-            let is_gone = plan.is_err_and(|error| error.kind() == NO_SUCH_SESSION);
+            let is_gone = plan.is_err_and(|error| has_code(&error, &[NO_SUCH_SESSION]));
             return Ok(if is_gone { Finding::Lost } else { Finding::AtWork });
         }
         let waits = row.iter().any(|cell| cell == "Sleep" || NETWORK_STATES.contains(&cell.as_str()));

@@ -11,6 +11,7 @@ use mysql_common::io::ParseBuf;
 use mysql_common::packets::ErrPacket;
 use mysql_common::proto::MyDeserialize;
 
+use super::server_error::server_error;
 use super::watchdog::Watchdog;
 
 /// Rows are decoded a buffer at a time; at this size they and their columns stay in the CPU's cache.
@@ -22,8 +23,6 @@ const HEADER: usize = 4;
 const FULL_PAYLOAD: usize = 0xff_ffff;
 /// Arrow addresses a column's bytes with 32 bits.
 const MOST_ROW_BYTES: usize = 2000 << 20;
-/// Errors that the server sends as it drops a connection: shutdown, network faults, KILL, idling.
-const CONNECTION_ERRORS: [u16; 8] = [1053, 1152, 1158, 1159, 1160, 1161, 1927, 4031];
 
 pub trait Stream: Read + Write + Send {}
 impl<S: Read + Write + Send> Stream for S {}
@@ -60,15 +59,10 @@ pub fn parse<'a, T: MyDeserialize<'a>>(packet: &'a [u8], context: T::Ctx) -> Res
     ParseBuf(packet).parse(context).map_err(|_| malformed())
 }
 
-pub fn server_error(code: u16, message: &str) -> Error {
-    let kind = if CONNECTION_ERRORS.contains(&code) { ErrorKind::Connection } else { ErrorKind::Database(code) };
-    Error::new(kind, format!("{message} (server error {code})"))
-}
-
 /// Sets the server's refusal of a statement apart from other failures.
 pub fn unless_refused<T>(outcome: Result<T>) -> Result<Result<T>> {
     match outcome {
-        Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => Ok(Err(error)),
+        Err(error) if error.kind() == ErrorKind::Database => Ok(Err(error)),
         other => other.map(Ok),
     }
 }

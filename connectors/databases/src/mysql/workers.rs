@@ -8,7 +8,6 @@ use super::columns::Layout;
 use super::options::Options;
 use super::session::{Session, kill};
 use super::split::Splitter;
-use crate::database::is_passing;
 
 const MOST_RETRIES: usize = 3;
 
@@ -141,7 +140,7 @@ impl Partition for Worker {
             };
             let can_hand_over = shared.can_resume || self.chunk.as_ref().is_none_or(|chunk| chunk.delivered == 0);
             // Connections that work together are in a transaction, which outlives these.
-            if is_passing(&error) && shared.is_shared && can_hand_over && !sink_failed && retries < MOST_RETRIES {
+            if error.is_transient() && shared.is_shared && can_hand_over && !sink_failed && retries < MOST_RETRIES {
                 log::warn!("Reading a chunk again: {error}");
                 retries += 1;
                 continue;

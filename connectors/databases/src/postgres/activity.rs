@@ -7,6 +7,7 @@ use ladle_core::{Error, ErrorKind, Job, Result};
 
 use super::connection::Connection;
 use super::options::{Options, Role};
+use crate::database::Identity;
 
 /// Tells one running server from every other, also from those that were cloned from it.
 const SERVER: &str = "extract(epoch FROM pg_postmaster_start_time())::text";
@@ -79,15 +80,17 @@ pub fn ask_after(session: &Session, options: &Options, patience: Duration) -> Pe
     }
 }
 
-/// The cluster and the database, which a standby shares with its primary. So do shards that were cloned from one
-/// backup, and so a primary adds a `#` and its own mark. A standby cannot see which primary it follows.
-pub fn identity(connection: &Connection) -> Result<String> {
-    let asked = format!(
-        "SELECT 'postgresql:', system_identifier, '/', (SELECT oid FROM pg_database \
-         WHERE datname = current_database()), \
-         CASE WHEN NOT pg_is_in_recovery() THEN '#' || {SERVER} END FROM pg_control_system()"
-    );
-    Ok(connection.values(&asked)?.concat())
+/// The origin is the cluster and the database. Shards that were cloned from one backup share those, so a primary adds
+/// its own mark.
+pub fn identity(connection: &Connection) -> Result<Identity> {
+    let mut values = connection
+        .values(&format!(
+            "SELECT 'postgresql:' || system_identifier || '/' || (SELECT oid FROM pg_database \
+             WHERE datname = current_database()), \
+             CASE WHEN NOT pg_is_in_recovery() THEN {SERVER} END FROM pg_control_system()"
+        ))?
+        .into_iter();
+    Ok(Identity { origin: values.next().unwrap_or_default(), primary: values.next() })
 }
 
 /// Every open transaction holds a lock that all can see, but only its own role and monitors see when it began. A

@@ -13,7 +13,7 @@ const TABLES: &str = "FROM pg_class AS own WHERE relnamespace = (SELECT oid FROM
     SELECT FROM line JOIN pg_class AS above ON above.oid = member \
     WHERE member <> own.oid AND above.relnamespace = own.relnamespace))";
 
-pub struct Table {
+pub struct CatalogTable {
     pub oid: String,
     /// As SQL names it today, with its schema.
     pub name: String,
@@ -47,7 +47,7 @@ pub fn family(roots: &str, apart: &[String]) -> String {
     )
 }
 
-impl Table {
+impl CatalogTable {
     /// By its exact name, as in Sqoop, and else as SQL would read the name. The tables that are `apart` are read by
     /// themselves, so their rows are no part of this one.
     pub fn find(connection: &Connection, typed: &str, apart: &[String]) -> Result<Self> {

@@ -6,9 +6,9 @@
 
 use ladle_core::{Error, Result};
 
-use super::catalog::Table;
+use super::catalog::CatalogTable;
 use super::connection::Connection;
-use super::link::ONLY_VISIBLE_ROWS;
+use super::server_error::ONLY_VISIBLE_ROWS;
 
 /// `held` is what is locked. `own` adds its row in the snapshot, if it has one, and its name and parent of today.
 const LOCKED: &str = "WITH held AS (SELECT DISTINCT relation FROM pg_locks WHERE pid = pg_backend_pid() \
@@ -29,7 +29,7 @@ fn is_outdated(row: &str) -> String {
 }
 
 /// What can be wrong once a statement has its locks. `table` is the one that is read, unless a query is.
-pub fn require_unchanged(connection: &Connection, table: Option<&Table>) -> Result<()> {
+pub fn require_unchanged(connection: &Connection, table: Option<&CatalogTable>) -> Result<()> {
     let followed = table.filter(|table| table.is_renamed).map_or("0", |table| &table.oid);
     let mut faults = vec![
         // A new partition is no fault, as the snapshot has none of its rows.
@@ -64,7 +64,7 @@ pub fn require_unchanged(connection: &Connection, table: Option<&Table>) -> Resu
 }
 
 /// What can go wrong despite the locks, and so is checked once more when the rows are read.
-pub fn late_faults(table: Option<&Table>) -> Vec<(&'static str, String)> {
+pub fn late_faults(table: Option<&CatalogTable>) -> Vec<(&'static str, String)> {
     let exact = table.filter(|table| table.has_fixed_members());
     let is_read = format!("{} <> ALL (line[2:])", exact.map_or("0", |table| &table.oid));
     let is_linked = "EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation AND inhparent IN (TABLE held))";

@@ -11,17 +11,17 @@ use ladle_core::{Error, Job, Result, lock};
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, Statement};
 
 use super::activity::{self, Session};
-use super::link::{Link, NO_SUCH_SNAPSHOT, TOO_MANY_CONNECTIONS, broken, translate};
+use super::link::Link;
 use super::options::{Options, Role};
+use super::server_error::{broken, is_over_limit, is_unknown_snapshot, translate};
 use super::settings::{self, Purpose};
+use crate::database::TextRows;
 
 const TICK: Duration = Duration::from_secs(1);
 /// How long a connection that the job can do without waits for its turn at a pooler.
 pub const SPARE_PATIENCE: Duration = Duration::from_secs(3);
 /// How often to log in before it is clear that a balancer has no server of the kind that is needed.
 const ROUNDS: usize = 12;
-
-pub type Rows = Vec<Vec<Option<String>>>;
 
 pub struct Connection {
     /// It is dropped first, which has the link say goodbye.
@@ -71,7 +71,7 @@ impl Connection {
         let may_wait = || !is_spare && start.elapsed() < options.connect_timeout;
         loop {
             match open() {
-                Err(error) if error.kind() == TOO_MANY_CONNECTIONS && may_wait() => job.check()?,
+                Err(error) if is_over_limit(&error) && may_wait() => job.check()?,
                 outcome => return outcome.map_err(|error| error.context(format!("cannot connect to {options}"))),
             }
             std::thread::sleep((start.elapsed() / 2).clamp(TICK / 20, TICK));
@@ -108,9 +108,7 @@ impl Connection {
                         })
                     }
                     Err(error) => {
-                        others.extend(
-                            (need.server.is_some() && NO_SUCH_SNAPSHOT.contains(&error.kind())).then_some(place),
-                        );
+                        others.extend((need.server.is_some() && is_unknown_snapshot(&error)).then_some(place));
                         error
                     }
                 };
@@ -221,7 +219,7 @@ impl Connection {
         self.wait(self.client.simple_query(sql))
     }
 
-    pub fn query(&self, sql: &str) -> Result<Rows> {
+    pub fn query(&self, sql: &str) -> Result<TextRows> {
         Ok(self
             .messages(sql)?
             .iter()

@@ -7,8 +7,8 @@ use tokio_postgres::error::SqlState;
 
 use super::activity::Session;
 use super::connection::{Connection, cells};
-use super::link::translate;
 use super::options::Options;
+use super::server_error::translate;
 use super::settings::{self, Purpose};
 use crate::database::{Answer, Answers, Lexicon};
 

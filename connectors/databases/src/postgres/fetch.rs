@@ -6,7 +6,7 @@ use tokio_postgres::types::{FromSql, Type};
 
 use super::connection::Connection;
 use super::decode::{HEADER, RowBuffer};
-use super::link::translate;
+use super::server_error::translate;
 
 const FETCH_BYTES: usize = 1 << 20;
 

@@ -1,6 +1,5 @@
 //! A login at one place, with the runtime that drives its socket.
 
-use std::error::Error as _;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use ladle_core::{Error, ErrorKind, Job, Remedy, Result, network};
+use ladle_core::{Error, Job, Result, network};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -18,56 +17,10 @@ use tokio::time::timeout;
 use tokio_postgres::{CancelToken, Client};
 
 use super::options::{Options, Place};
+use super::server_error::{broken, translate, without_password};
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_millis(50);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// The kinds of error that ladle acts on. Each has its SQLSTATE as its number.
-pub const TOO_MANY_CONNECTIONS: ErrorKind = ErrorKind::Database(53300);
-pub const NO_SUCH_SNAPSHOT: [ErrorKind; 2] = [ErrorKind::Database(22023), ErrorKind::Database(42704)];
-pub const HIDDEN_ROWS: ErrorKind = ErrorKind::Database(42501);
-
-pub const ONLY_VISIBLE_ROWS: &str = "use an account that owns the table or has BYPASSRLS, or ask for only the rows \
-    that this one sees by adding options=-c%20row_security=on to the URL";
-
-pub fn translate(cause: tokio_postgres::Error) -> Error {
-    let Some(refusal) = cause.as_db_error() else {
-        let detail = cause.source().map(|source| format!(": {source}")).unwrap_or_default();
-        return Error::new(ErrorKind::Connection, format!("{cause}{detail}"));
-    };
-    let detail =
-        refusal.detail().map(|detail| format!(" ({})", &detail[..detail.floor_char_boundary(300)])).unwrap_or_default();
-    let message = format!("{}{detail}", refusal.message());
-    match refusal.code().code() {
-        code if code.starts_with("28") => {
-            Error::new(ErrorKind::Database(0), message).with_remedy(Remedy::CheckCredentials)
-        }
-        code if code.starts_with("08") || code.starts_with("57P") => Error::new(ErrorKind::Connection, message),
-        // Every missing privilege has this code, and the message is in the server's language.
-        "42501" if refusal.routine() == Some("check_enable_rls") => {
-            Error::new(HIDDEN_ROWS, format!("{message}; row security may hide rows, so {ONLY_VISIBLE_ROWS}"))
-        }
-        "42501" => Error::new(ErrorKind::Database(0), message),
-        code => Error::new(ErrorKind::Database(code.parse().unwrap_or(0)), message),
-    }
-}
-
-/// The server repeats a name that it refuses, and what follows a colon in it is most often a password.
-fn without_password(error: Error, user: Option<&str>) -> Error {
-    match user.and_then(|user| user.split_once(':')) {
-        Some((name, _)) if error.to_string().contains(&format!("{name}:")) => Error::new(
-            error.kind(),
-            format!(
-                "the server refuses the user {name}:...; if a password follows the colon, give it by --password-file"
-            ),
-        ),
-        _ => error,
-    }
-}
-
-pub fn broken(cause: impl ToString) -> Error {
-    Error::new(ErrorKind::Connection, cause.to_string())
-}
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 

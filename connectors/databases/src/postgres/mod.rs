@@ -13,6 +13,7 @@ mod link;
 mod load;
 mod options;
 mod relation;
+mod server_error;
 mod settings;
 mod snapshot;
 mod source;
@@ -29,16 +30,24 @@ use connection::{Connection, Need};
 use jiff::tz::TimeZone;
 use ladle_core::{Collation, Comments, Equality, Job, Result, Table, lock};
 use options::Options;
+pub use server_error::ServerError;
 use settings::Purpose;
 use snapshot::Snapshot;
 use source::PostgresSource;
 
 use crate::database::{
-    Answers, Database, DatabaseSource, Dialect, Driver, Load, ReadOptions, Rows, Selection, TableTarget,
+    Answers, Condition, Database, DatabaseSource, Dialect, Driver, Identity, Load, Product, ReadOptions, Rows,
+    Selection, TableTarget, split_scheme,
 };
 
+/// The database of a `jdbc:postgresql:` or `postgres:` URL. No connection is made until it is used. `parameters` are
+/// JDBC properties, `user` and `password` among them, which win over the URL's.
+pub fn connect(url: &str, parameters: &[(String, String)]) -> Result<Database> {
+    Postgres::parse(split_scheme(url).1, parameters).map(Database::of)
+}
+
 #[derive(Clone)]
-pub struct Postgres {
+struct Postgres {
     options: Options,
     /// If there is one, every source reads in it.
     held: Option<Arc<Snapshot>>,
@@ -51,7 +60,7 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub fn parse(rest: &str, parameters: &[(String, String)]) -> Result<Self> {
+    fn parse(rest: &str, parameters: &[(String, String)]) -> Result<Self> {
         let options = Options::parse(rest, parameters)?;
         Ok(Self { options, held: None, of_tables: Arc::default(), latest: Arc::default(), apart: Arc::default() })
     }
@@ -120,7 +129,7 @@ impl Driver for Postgres {
         Ok(Some((Database::of(self.in_snapshot(snapshot.clone())), snapshot.name.clone())))
     }
 
-    fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<String>> {
+    fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<Condition>> {
         let mut whole = selection.clone();
         if let (Rows::Table { filter, .. }, None) = (&mut whole.rows, &self.held) {
             (*filter, whole.boundary_query) = (None, None);
@@ -130,7 +139,7 @@ impl Driver for Postgres {
             source.relation.split(&source.connection, [connections.max(2).min(most), most], self.held.is_some())?;
         Ok(split
             .inspect_err(|reason| log::info!("The rows are one chunk, since {reason}."))
-            .map_or(vec!["TRUE".into()], |(ranges, _)| ranges))
+            .map_or(vec![Condition::all_rows()], |(ranges, _)| ranges.into_iter().map(Condition::new).collect()))
     }
 
     fn position(&self, job: &Job) -> Vec<(&'static str, String)> {
@@ -143,7 +152,7 @@ impl Driver for Postgres {
             .collect()
     }
 
-    fn identity(&self, job: &Job) -> Result<String> {
+    fn identity(&self, job: &Job) -> Result<Identity> {
         activity::identity(&*self.ask(job)?)
     }
 
@@ -165,7 +174,7 @@ impl Driver for Postgres {
 
     fn comments(&self, table: &str) -> Result<Comments> {
         let connection = self.ask(&Job::default())?;
-        catalog::Table::find(&connection, table, &[])?.comments(&connection)
+        catalog::CatalogTable::find(&connection, table, &[])?.comments(&connection)
     }
 
     fn tables(&self, job: &Job) -> Result<Vec<String>> {
@@ -178,6 +187,10 @@ impl Driver for Postgres {
 
     fn equality(&self, selection: &Selection, column: &str, job: &Job) -> Result<Option<Equality>> {
         equality::equality(self, selection, column, job)
+    }
+
+    fn product(&self) -> Product {
+        Product::Postgres
     }
 
     fn dialect(&self) -> &'static Dialect {

@@ -5,10 +5,10 @@ use ladle_values::convert::{find_column, require_column};
 use serde_json::Value;
 use tokio_postgres::{Column, Statement};
 
-use super::catalog::Table;
+use super::catalog::CatalogTable;
 use super::changes;
 use super::connection::Connection;
-use super::link::HIDDEN_ROWS;
+use super::server_error::is_hidden_rows_error;
 use super::sql::{literal, parenthesized, quote, quoted_list};
 use super::volatility::{can_be_split, has_step};
 use crate::database::Lexicon::Standard;
@@ -21,7 +21,7 @@ const SAMPLE_ROWS: u64 = 3000;
 const ADMIT_POLICIES: &str = "SET LOCAL row_security = on";
 
 pub struct Relation {
-    table: Option<Table>,
+    table: Option<CatalogTable>,
     /// All the columns of the table or query.
     described: Statement,
     /// The wanted ones: each one's place among those, and its name in SQL.
@@ -45,10 +45,10 @@ pub struct Relation {
 impl Relation {
     /// Unless `is_alone`, other sources use the connection too, and so its settings must stay.
     pub fn resolve(connection: &Connection, is_alone: bool, selection: &Selection, apart: &[String]) -> Result<Self> {
-        let mut filters: Vec<String> = selection.condition.iter().map(|condition| parenthesized(condition)).collect();
+        let mut filters: Vec<String> = selection.condition_sql().into_iter().map(parenthesized).collect();
         let (table, mut from, listed, user_sql) = match &selection.rows {
             Rows::Table { name, columns, filter } => {
-                let table = Table::find(connection, name, apart)?;
+                let table = CatalogTable::find(connection, name, apart)?;
                 filters.extend(filter.as_deref().map(parenthesized));
                 let (from, _) = table.source();
                 (Some(table), from, columns.as_deref(), filter.as_deref().unwrap_or_default())
@@ -59,17 +59,17 @@ impl Relation {
         let is_open = plain.is_some_and(|table| table.is_open_to_all);
         let checks_policies = is_alone
             && !is_open
-            && !plain.is_some_and(Table::has_fixed_members)
+            && !plain.is_some_and(CatalogTable::has_fixed_members)
             && meets_policies(connection, &from, &filters)?;
         let admits_policies = checks_policies || (is_alone && is_open);
         if admits_policies {
             connection.run(ADMIT_POLICIES)?;
         }
         let described = connection.describe(&format!("SELECT * FROM {from}")).map_err(|error| {
-            let error_kind = error.kind();
+            let is_hiding = is_hidden_rows_error(&error);
             error.context(match table {
                 Some(_) => "cannot read the table",
-                None if error_kind == HIDDEN_ROWS => "cannot run the query",
+                None if is_hiding => "cannot run the query",
                 None => "the query is not valid (if the shell expanded $CONDITIONS, put it in single quotes)",
             })
         })?;
@@ -147,7 +147,7 @@ impl Relation {
 
     /// What a connection must check once it has read its rows, for [`changes::report`].
     pub fn late_faults(&self, is_split: bool) -> Vec<(&'static str, String)> {
-        let is_plain = self.table.as_ref().is_some_and(Table::has_fixed_members) && self.filters.is_empty();
+        let is_plain = self.table.as_ref().is_some_and(CatalogTable::has_fixed_members) && self.filters.is_empty();
         let faults = changes::late_faults(self.table.as_ref()).into_iter().chain(is_split.then(changes::remote_fault));
         faults.filter(|_| !is_plain).chain(self.checks_policies.then(changes::hiding_fault)).collect()
     }
@@ -271,7 +271,7 @@ fn meets_policies(connection: &Connection, from: &str, filters: &[String]) -> Re
     let conditions: String = filters.iter().map(|filter| format!(" AND {filter}")).collect();
     let described =
         connection.attempt(|| connection.describe(&format!("SELECT FROM {from} WHERE TRUE{conditions}")))?;
-    Ok(described.is_err_and(|error| error.kind() == HIDDEN_ROWS))
+    Ok(described.is_err_and(|error| is_hidden_rows_error(&error)))
 }
 
 fn derived(query: &str, condition: &str) -> String {

@@ -27,7 +27,7 @@ pub struct PostgresTable {
 
 impl PostgresTable {
     /// All scans are in the snapshot that `database` holds.
-    pub fn new(database: Postgres, selection: Selection, read: ReadOptions, job: &Job) -> Result<Self> {
+    pub(super) fn new(database: Postgres, selection: Selection, read: ReadOptions, job: &Job) -> Result<Self> {
         let source = database.open(&Selection { condition: None, ..selection.clone() }, &read, job)?;
         let mut fields: Vec<Field> = source.output.fields().iter().map(|field| field.as_ref().clone()).collect();
         let types: Vec<_> = source

@@ -12,12 +12,9 @@ use ladle_core::{Collation, Error, Job, Result, SqlType, Table, WholeTable};
 use source::ShardSource;
 
 use super::{
-    Answers, Comments, Database, DatabaseSource, Dialect, Driver, Equality, Load, ReadOptions, Rows, Selection,
-    TableTarget,
+    Answers, Comments, Condition, Database, DatabaseSource, Dialect, Driver, Equality, Identity, Load, Product,
+    ReadOptions, Rows, Selection, TableTarget,
 };
-
-/// Starts a condition of [`Driver::ranges`] that is for one shard, whose number and `*/` follow.
-const ONE_SHARD: &str = "/* shard ";
 
 #[derive(Clone)]
 pub struct Shards {
@@ -29,22 +26,20 @@ fn only_imports() -> Error {
     Error::usage("shards can only be read; give --connect once")
 }
 
-/// What follows a `#` tells clones of one database apart. A standby lacks it, and may follow any of them.
-fn is_same(identity: &str, other: &str) -> bool {
-    identity.split('#').zip(other.split('#')).all(|(part, other)| part == other)
-}
-
 impl Shards {
     pub fn new(shards: Vec<(String, Database)>, column: Option<String>) -> Result<Self> {
         if shards.is_empty() {
             return Err(Error::usage("there is no shard"));
         }
         let all = Self { shards, column };
+        if all.shards.len() == 1 {
+            return Ok(all);
+        }
         // One database has many addresses, so the servers are asked who they are.
         let identities = all.each(|database| database.identity(&Job::default()))?;
         for (at, (name, _)) in all.shards.iter().enumerate() {
             if let Some(earlier) =
-                (0..at).find(|&own| all.shards[own].0 == *name || is_same(&identities[own], &identities[at]))
+                (0..at).find(|&own| all.shards[own].0 == *name || identities[own].may_be_same_as(&identities[at]))
             {
                 let other = &all.shards[earlier].0;
                 let same =
@@ -89,11 +84,8 @@ impl Shards {
         mut open: impl FnMut(&Database, &Selection, ReadOptions) -> Result<T>,
     ) -> Result<Vec<(String, T)>> {
         let selection = self.without_own_column(selection);
-        let only = selection
-            .condition
-            .as_ref()
-            .and_then(|condition| condition.strip_prefix(ONE_SHARD)?.split_once("*/")?.0.parse().ok());
-        let chosen = self.shards.iter().enumerate().filter(|(index, _)| only.is_none_or(|only: usize| only == *index));
+        let only = selection.condition.as_ref().and_then(|condition| condition.shard);
+        let chosen = self.shards.iter().enumerate().filter(|(index, _)| only.is_none_or(|only| only == *index));
         let opened = chosen.map(|(index, (name, database))| {
             let snapshot = read.snapshot.as_ref().and_then(|all| Some(all.split(',').nth(index)?.to_owned()));
             let own = open(database, &selection, ReadOptions { snapshot, ..read.clone() });
@@ -178,12 +170,16 @@ impl Driver for Shards {
     }
 
     /// There is at least one for each shard.
-    fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<String>> {
+    fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<Condition>> {
         let most = most.div_ceil(self.shards.len());
         let lists = self.each(|database| database.ranges(selection, connections, most, job))?.into_iter().enumerate();
         Ok(lists
-            .flat_map(|(index, list)| list.into_iter().map(move |range| format!("{ONE_SHARD}{index}*/ {range}")))
+            .flat_map(|(index, list)| list.into_iter().map(move |range| Condition { shard: Some(index), ..range }))
             .collect())
+    }
+
+    fn identity(&self, _: &Job) -> Result<Identity> {
+        Ok(Identity::unique(self.to_string()))
     }
 
     fn oldest_open_transaction(&self, job: &Job) -> Result<Option<Duration>> {
@@ -220,6 +216,10 @@ impl Driver for Shards {
             return Ok(None);
         }
         self.first().equality(&self.without_own_column(selection), column, job)
+    }
+
+    fn product(&self) -> Product {
+        self.first().product()
     }
 
     fn dialect(&self) -> &'static Dialect {

@@ -113,7 +113,7 @@ impl Ledger {
         ];
         self.exists = true;
         match steps.iter().try_for_each(|step| control.query(step).map(drop)) {
-            Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => {
+            Err(error) if error.kind() == ErrorKind::Database => {
                 let _ = control.query(&steps[0]);
                 let database = self.name.database.as_deref().unwrap_or_default();
                 Ok(Err(format!(

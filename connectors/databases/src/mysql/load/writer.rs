@@ -14,8 +14,8 @@ use ladle_values::spell::Speller;
 use super::sink::LoadPlan;
 use super::statement::{Action, MOST_UNION_ROWS, Statements};
 use crate::mysql::connection::{Connection, Outcome};
+use crate::mysql::server_error::{has_code, server_error};
 use crate::mysql::sql::{quote, text_literal};
-use crate::mysql::wire::server_error;
 
 /// A statement that fails is tried again in this many pieces, down to single rows.
 const PIECES: usize = 16;
@@ -166,8 +166,7 @@ impl<'a> Loader<'a> {
                 let lines = statements.lines(rows, &self.speller, self.line_writer)?;
                 self.connection.query("SAVEPOINT ladle")?;
                 match self.change(sql.as_bytes(), Some(&lines)) {
-                    Err(error) if matches!(error.kind(), ErrorKind::Database(code) if LOAD_DATA_REFUSED.contains(&code)) =>
-                    {
+                    Err(error) if has_code(&error, &LOAD_DATA_REFUSED) => {
                         log::info!("Loading by INSERT, since LOAD DATA LOCAL is refused: {error}");
                         self.plan.is_load_data_refused.store(true, Ordering::Relaxed);
                     }
@@ -258,11 +257,8 @@ impl<'a> Loader<'a> {
             let is_unconverted = |code: &u16| message.ends_with(&server_error(*code, "").to_string());
             UNCONVERTED.iter().any(is_unconverted) && !message.contains("olumn")
         };
-        let may_be_cause = match error.kind() {
-            ErrorKind::Database(code) if MIXED_CHARACTER_SETS.contains(&code) => true,
-            // These are known to be about a row, so asking can wait until it is found.
-            _ => rows.num_rows() == 1 && names_no_column(),
-        };
+        // An error that names no column is known to be about a row, so asking can wait until that row is found.
+        let may_be_cause = has_code(error, &MIXED_CHARACTER_SETS) || (rows.num_rows() == 1 && names_no_column());
         let mut columns = self.plan.checker.columns.iter().zip(rows.columns()).filter(|_| may_be_cause);
         let (column, _) = columns.find(|(column, array)| {
             let (Some((charset, _)), Some(cells)) = (column.collation.split_once('_'), as_bytes(array)) else {
@@ -314,10 +310,7 @@ fn require_all(affected: u64, sent: u64) -> Result<()> {
 }
 
 fn is_about_a_row(error: &Error) -> bool {
-    match error.kind() {
-        ErrorKind::Database(code) => ROW_ERRORS.contains(&code),
-        kind => kind == ErrorKind::Data,
-    }
+    error.kind() == ErrorKind::Data || has_code(error, &ROW_ERRORS)
 }
 
 fn row_bytes(row: &RecordBatch) -> usize {

@@ -89,7 +89,7 @@ impl Relation {
 
         let mut scan = Scan {
             from: name.sql(),
-            filters: filter.into_iter().chain(selection.condition.as_deref()).map(parenthesized).collect(),
+            filters: filter.into_iter().chain(selection.condition_sql()).map(parenthesized).collect(),
             ..Scan::default()
         };
         if let Some(boundary_query) = &selection.boundary_query {
@@ -171,7 +171,7 @@ impl Relation {
                 .find_map(|name| find_column(names.iter().map(String::as_str), &unquote(name)))
         };
         let split_by = selection.split_by.as_deref().and_then(position).map(|index| columns[index].clone());
-        let mut filters: Vec<String> = selection.condition.iter().map(|condition| parenthesized(condition)).collect();
+        let mut filters: Vec<String> = selection.condition_sql().into_iter().map(parenthesized).collect();
         if let Some(boundary_query) = &selection.boundary_query {
             if query == typed {
                 filters.push(boundary_condition(

@@ -106,7 +106,7 @@ impl Relation {
         }
         // Not every query can be a derived table: its column names may repeat, or be too long.
         match connection.describe(&self.scan.probe(&self.scan.select_list, &[], true)) {
-            Err(error) if matches!(error.kind(), ErrorKind::Database(_)) => {
+            Err(error) if error.kind() == ErrorKind::Database => {
                 return Ok(Err("the query cannot be cut into ranges".into()));
             }
             other => other?,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ladle_core::{Error, Result};
 
-use crate::postgres::catalog::{Table, family};
+use crate::postgres::catalog::{CatalogTable, family};
 use crate::postgres::connection::Connection;
 use crate::postgres::sql::{literal, quoted_list, row_text, same_values};
 
@@ -63,7 +63,7 @@ fn writes(connection: &Connection) -> Result<BTreeMap<String, [u64; 2]>> {
 }
 
 impl Audit {
-    pub fn of(connection: &Connection, table: &Table, columns: &[&str]) -> Result<Option<Self>> {
+    pub fn of(connection: &Connection, table: &CatalogTable, columns: &[&str]) -> Result<Option<Self>> {
         let members = family(&table.with_base(), &[]);
         // The bits of a trigger's type are 1 for each row, 2 for before, 16 for update and 64 for instead.
         let may_drop = format!(

@@ -17,7 +17,7 @@ use sink::{LoadPlan, PostgresSink};
 use steps::{CHANGES, Step};
 use tokio_postgres::Column;
 
-use super::catalog::Table;
+use super::catalog::CatalogTable;
 use super::connection::Connection;
 use super::options::Options;
 use super::settings::Purpose;
@@ -28,7 +28,7 @@ use crate::database::{BeforeCommit, Destination, Load, LoadInput, Sources, Table
 pub struct PostgresTarget {
     options: Options,
     load: Load,
-    table: Table,
+    table: CatalogTable,
     staging: Option<String>,
     columns: Vec<TargetColumn>,
     plan: LoadPlan,
@@ -43,7 +43,7 @@ impl PostgresTarget {
             )));
         };
         let connection = Connection::open(options, Purpose::Load, &Job::default())?;
-        let table = Table::find(&connection, name, &[])?;
+        let table = CatalogTable::find(&connection, name, &[])?;
         let (described, generated) = (
             connection.describe(&format!("SELECT * FROM {}", table.name))?,
             table.columns_where(&connection, "attgenerated <> ''")?,
@@ -69,7 +69,8 @@ impl PostgresTarget {
                 [require_column(loaded.iter().copied(), name).map_err(|error| error.context(Setting("update_key")))?]
             .into();
         }
-        let staging = load.staging.as_ref().map(|staging| Table::find(&connection, &staging.table, &[])).transpose()?;
+        let staging =
+            load.staging.as_ref().map(|staging| CatalogTable::find(&connection, &staging.table, &[])).transpose()?;
         if staging.as_ref().is_some_and(|staging| staging.oid == table.oid) {
             return Err(Error::usage("the staging table must not be the table itself"));
         }
@@ -81,8 +82,8 @@ impl PostgresTarget {
 fn plan(
     connection: &Connection,
     load: &Load,
-    table: &Table,
-    staging: Option<&Table>,
+    table: &CatalogTable,
+    staging: Option<&CatalogTable>,
     columns: &[TargetColumn],
 ) -> Result<LoadPlan> {
     let columns: Vec<TargetColumn> = columns.iter().filter(|column| !column.is_generated).cloned().collect();
@@ -90,7 +91,7 @@ fn plan(
     let (list, changes) = (quoted_list(&names), format!("pg_temp.{CHANGES}"));
     let (into, steps) = match (&load.update, staging) {
         (Some(update), _) => (None, steps::update(connection, table, &names, update)?),
-        (None, Some(staging @ Table { name, .. })) => {
+        (None, Some(staging @ CatalogTable { name, .. })) => {
             (Some(staging), vec![steps::insert(table, &names, name, None), Step::Run(format!("DELETE FROM {name}"))])
         }
         (None, None) if !table.takes_copy(connection)? => (None, vec![steps::insert(table, &names, &changes, None)]),

@@ -3,7 +3,7 @@
 use ladle_core::Error;
 use tokio_postgres::error::DbError;
 
-use crate::postgres::link::translate;
+use crate::postgres::server_error::translate;
 
 /// `table` is the name that was copied to, without its schema and quotes. An error about one row has its index.
 pub fn blame(cause: tokio_postgres::Error, table: &str, columns: &[&str], rows: usize) -> Error {

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use ladle_core::{Error, Result};
 
 use crate::database::loading::sequence_values;
-use crate::postgres::catalog::Table;
+use crate::postgres::catalog::CatalogTable;
 use crate::postgres::connection::Connection;
 use crate::postgres::sql::literal;
 
@@ -34,7 +34,7 @@ pub struct Sequence {
 }
 
 /// A partition or a view takes its defaults from the table above or beneath it, and a column from its domain.
-pub fn find(connection: &Connection, table: &Table, columns: &[&str]) -> Result<Vec<Sequence>> {
+pub fn find(connection: &Connection, table: &CatalogTable, columns: &[&str]) -> Result<Vec<Sequence>> {
     if !connection.options.moves_sequences {
         return Ok(Vec::new());
     }

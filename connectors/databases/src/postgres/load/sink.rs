@@ -21,7 +21,7 @@ use super::steps::{CHANGES, Step};
 use crate::database::BeforeCommit;
 use crate::database::loading::commit_in_doubt;
 use crate::postgres::connection::Connection;
-use crate::postgres::link::translate;
+use crate::postgres::server_error::translate;
 use crate::postgres::settings::Purpose;
 
 const COPY_BYTES: usize = 6 << 20;

@@ -4,9 +4,9 @@ use ladle_core::{Error, Job, Result, Tally};
 
 use super::audit::Audit;
 use crate::database::Update;
-use crate::postgres::catalog::Table;
+use crate::postgres::catalog::CatalogTable;
 use crate::postgres::connection::Connection;
-use crate::postgres::link::{HIDDEN_ROWS, ONLY_VISIBLE_ROWS};
+use crate::postgres::server_error::{ONLY_VISIBLE_ROWS, is_hidden_rows_error};
 use crate::postgres::settings;
 use crate::postgres::sql::{literal, quote, quoted_list, row_text, same_values};
 
@@ -67,13 +67,13 @@ impl Step {
     }
 }
 
-pub fn insert(table: &Table, columns: &[&str], from: &str, pending: Option<String>) -> Step {
+pub fn insert(table: &CatalogTable, columns: &[&str], from: &str, pending: Option<String>) -> Step {
     let list = quoted_list(columns);
     let sql = format!("INSERT INTO {} ({list}) OVERRIDING SYSTEM VALUE SELECT {list} FROM {from}", table.name);
     Step::Insert { sql, from: from.into(), pending }
 }
 
-pub fn update(connection: &Connection, table: &Table, columns: &[&str], update: &Update) -> Result<Vec<Step>> {
+pub fn update(connection: &Connection, table: &CatalogTable, columns: &[&str], update: &Update) -> Result<Vec<Step>> {
     let (Update { key, inserts }, name, changes) = (update, &table.name, format!("pg_temp.{CHANGES}"));
     let key: Vec<&str> = key.iter().map(String::as_str).collect();
     let (same_key, shown_key) = (same_values(&key), row_text("new", &key));
@@ -128,7 +128,7 @@ pub fn update(connection: &Connection, table: &Table, columns: &[&str], update: 
 }
 
 /// Whether row security keeps rows from this account, also beneath a view, and the user has not asked for that.
-fn hides_rows(connection: &Connection, table: &Table) -> Result<bool> {
+fn hides_rows(connection: &Connection, table: &CatalogTable) -> Result<bool> {
     if table.is_open_to_all || settings::is_on(&connection.options, "row_security") {
         return Ok(false);
     }
@@ -136,10 +136,10 @@ fn hides_rows(connection: &Connection, table: &Table) -> Result<bool> {
         connection.run("SET LOCAL row_security = off")?;
         connection.describe(&format!("SELECT FROM {}", table.name))
     })?;
-    Ok(read.is_err_and(|error| error.kind() == HIDDEN_ROWS))
+    Ok(read.is_err_and(|error| is_hidden_rows_error(&error)))
 }
 
-fn is_unique(connection: &Connection, table: &Table, key: &[&str]) -> Result<bool> {
+fn is_unique(connection: &Connection, table: &CatalogTable, key: &[&str]) -> Result<bool> {
     let names: Vec<String> = key.iter().map(|name| literal(name)).collect();
     connection.holds(&format!(
         "EXISTS (SELECT FROM pg_index WHERE indrelid IN {} AND indisunique AND indisvalid AND indpred IS NULL \

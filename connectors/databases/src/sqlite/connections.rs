@@ -14,11 +14,12 @@ pub type Connection = r2d2::PooledConnection<SqliteConnectionManager>;
 /// Starting takes microseconds, so even a busy writer seldom commits in between.
 const ATTEMPTS: usize = 1000;
 
-pub fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Database(0), format!("SQLite: {cause}"))
+pub fn failed(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let cause = cause.into();
+    Error::new(ErrorKind::Database, format!("SQLite: {cause}")).with_cause(cause)
 }
 
-pub fn connect(path: &Path, flags: OpenFlags, job: &Job) -> Result<Connection> {
+pub fn open(path: &Path, flags: OpenFlags, job: &Job) -> Result<Connection> {
     let doing = format!("cannot open the SQLite database {}", path.display());
     // Closing a handle of our own on the file would drop the locks of every connection in this process.
     rustix::fs::access(path, rustix::fs::Access::READ_OK).or_fail(ErrorKind::Connection, &doing)?;
@@ -43,7 +44,7 @@ pub struct Readers {
 
 impl Readers {
     pub fn open(path: &Path, count: usize, job: &Job) -> Result<Arc<Self>> {
-        let connections = (0..count).map(|_| connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, job));
+        let connections = (0..count).map(|_| open(path, OpenFlags::SQLITE_OPEN_READ_ONLY, job));
         Ok(Arc::new(Self { idle: Mutex::new(connections.collect::<Result<_>>()?), returned: Condvar::new() }))
     }
 
@@ -62,7 +63,7 @@ impl Readers {
         let guards: Vec<_> = all.iter().map(|readers| lock(&readers.idle)).collect();
         let each =
             |sql| guards.iter().flat_map(|idle| idle.iter()).try_for_each(|own| own.execute_batch(sql).map_err(failed));
-        let witness = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, &Job::default())?;
+        let witness = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY, &Job::default())?;
         let version = || witness.pragma_query_value(None, "data_version", |row| row.get::<_, i64>(0)).map_err(failed);
         for _ in 0..ATTEMPTS {
             let before = version()?;

@@ -4,10 +4,6 @@
 //! failed worker. So only its parsers are used: they hand over each cell as text, on the caller's thread, and ladle's
 //! exact parser types it.
 
-pub mod mysql;
-pub mod sqlite;
-mod sqlite_connections;
-
 use arrow_array::builder::BinaryBuilder;
 use arrow_schema::SchemaRef;
 use connectorx::sources::{PartitionParser, Produce};
@@ -19,7 +15,7 @@ const BATCH_BYTES: usize = 1 << 20;
 const BATCH_ROWS: usize = 8192;
 
 /// Emits all of a ConnectorX parser's rows as batches of `schema`.
-fn drain<'a, P, E>(
+pub fn drain<'a, P, E>(
     rows: &mut P,
     schema: &SchemaRef,
     parser: &Parser,

@@ -8,7 +8,13 @@ use ladle_core::{Emit, Error, ErrorKind, Result};
 use r2d2_mysql::mysql::prelude::Queryable;
 use r2d2_mysql::mysql::{self, ClientIdentity, Conn, DriverError, OptsBuilder, SslOpts};
 
-use crate::mysql::{Layout, Options, Peer, Reader, Rows, Session, TlsMode, Watchdog, server_error, set_up};
+use super::columns::Layout;
+use super::options::{Options, TlsMode};
+use super::server_error::server_error;
+use super::session::{Peer, Reader, Session, set_up};
+use super::watchdog::Watchdog;
+use crate::connectorx::drain;
+use crate::database::TextRows;
 
 pub const READER: Reader = Reader { connect, reads_text: true };
 
@@ -85,7 +91,7 @@ impl Session for ConnectorXSession {
         &self.peer
     }
 
-    fn query(&mut self, sql: &str) -> Result<Rows> {
+    fn query(&mut self, sql: &str) -> Result<TextRows> {
         let text = |value| {
             mysql::from_value_opt::<Vec<u8>>(value).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
         };
@@ -105,7 +111,7 @@ impl Session for ConnectorXSession {
         let outcome = watchdog.during(|| {
             let mut rows = MySQLTextSourceParser::new(connection.query_iter(sql).map_err(translate)?, &types);
             let mut emit = |batch| watchdog.during(|| emit(batch));
-            super::drain(&mut rows, &layout.fetched, &layout.parser, failed, &mut emit).inspect_err(|_| abandon())
+            drain(&mut rows, &layout.fetched, &layout.parser, failed, &mut emit).inspect_err(|_| abandon())
         });
         outcome.map_err(|error| watchdog.explain(error))
     }
