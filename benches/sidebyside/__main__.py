@@ -91,6 +91,9 @@ def main() -> int:
     joined = [ORDERS, CUSTOMER] if any(contest.suite in ("sql", "shapes") for contest in contests) else []
     for dataset in (*(contest.dataset for contest in contests), *joined):
         ensure_loaded(dataset, ["changed_at"] if dataset is LIVE else [])
+    for contest in contests:
+        if contest.suite == "postgres":
+            postgres.ensure_loaded(contest.dataset)
     if options.load_only:
         return 0
 

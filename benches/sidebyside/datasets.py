@@ -252,18 +252,7 @@ def _generate(dataset: Dataset, directory: Path) -> Path:
         rows = f"range(1, {dataset.source + 1}) AS rows(i)"
     else:
         table, scale = dataset.source
-        call(
-            [
-                "tpchgen-cli",
-                "-s",
-                str(scale),
-                "--tables",
-                table,
-                "--format=parquet",
-                "--output-dir",
-                directory,
-            ]
-        )
+        call(["tpchgen-cli", "parquet", "-s", str(scale), "--tables", table, "--output-dir", directory])
         generated = directory / f"{table}.parquet"
         if not any(column.values for column in dataset.columns):
             return generated

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from . import agreement
@@ -41,7 +40,6 @@ def _create(dataset: Dataset, table: str) -> None:
     call([*PSQL, "-c", f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} ({columns})"])
 
 
-@cache
 def ensure_loaded(dataset: Dataset) -> None:
     if call([*PSQL, "-c", f"SELECT obj_description(to_regclass('{dataset.name}'))"]) == dataset.version:
         return
@@ -91,7 +89,6 @@ def _spark(dataset: Dataset, out: Path) -> Command:
 def _reading(program: Program, check: agreement.Check) -> Contender:
     @contextmanager
     def trial(dataset: Dataset, scratch: Path) -> Iterator[Trial]:
-        ensure_loaded(dataset)
         with local(program, check)(dataset, scratch) as own:
             yield replace(own, server=SERVER_PID)
 
@@ -106,7 +103,6 @@ def _writing(by_ladle: bool) -> Contender:
             if len({call([*PSQL, "-c", digest.format(table)]) for table in (dataset.name, "copy")}) > 1:
                 raise Failure("differs from the source")
 
-        ensure_loaded(dataset)
         text = scratch / "rows.tsv"
         write_tab_separated(f"FROM {dataset.reference}", text)
         _create(dataset, "copy")

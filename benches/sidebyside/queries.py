@@ -10,6 +10,7 @@ import duckdb
 from . import agreement, tpch
 from .contest import Contender, Trial, ladle, ladle_sql
 from .datasets import CUSTOMER, LINEITEM, ORDERS, Dataset
+from .extensions import extension
 from .imports import PARQUET, PEERS, spark_submit
 from .rig import CONNECTIONS, DATABASE, HOST, JDBC_URL, MYSQL, PORT, Command, Failure
 
@@ -46,8 +47,8 @@ def _tpch(number: int) -> dict[str, Contender]:
 
     def duck(out: Path) -> Command:
         source = f"host={HOST} port={PORT} user=root database={DATABASE} ssl_mode=disabled"
-        extension = tpch.extension("mysql_scanner")
-        return ["python", PEERS / "duckdb_sql.py", extension, source, str(CONNECTIONS), query(), out]
+        scanner = extension("mysql_scanner")
+        return ["python", PEERS / "duckdb_sql.py", scanner, source, str(CONNECTIONS), query(), out]
 
     def spark(out: Path) -> Command:
         tables = (f"{table.name}:{table.split_key}" for table in TIMED[number])

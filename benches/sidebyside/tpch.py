@@ -1,9 +1,9 @@
 """TPC-H's queries, and the untimed check that ladle answers all 22 as MySQL does."""
 
+import json
 import tempfile
 from decimal import Decimal
 from functools import cache
-from importlib.resources import files
 from itertools import zip_longest
 from pathlib import Path
 
@@ -21,18 +21,10 @@ INDEXES = {
 }
 
 
-def extension(name: str) -> str:
-    """The file of a DuckDB extension that pip installed."""
-    return str(
-        files(f"duckdb_extension_{name}") / f"extensions/v{duckdb.__version__}/{name}.duckdb_extension"
-    )
-
-
 @cache
 def queries() -> dict[int, str]:
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        connection.load_extension(extension("tpch"))
-        rows = connection.sql("SELECT query_nr, query FROM tpch_queries()").fetchall()
+    python = STATE / "packages/tpch-queries/bin/python"
+    rows = json.loads(call([python, "-B", "-m", "sidebyside.extensions"]))
     return {number: text.rstrip("; \n") for number, text in rows}
 
 
@@ -89,5 +81,6 @@ def compare(answer: str, expected: str, rounding: float = 0) -> None:
 
     rows = zip_longest(answer.strip().splitlines(), expected.strip().splitlines(), fillvalue="(no row)")
     for number, (got, want) in enumerate(rows, 1):
-        if got.count("\t") != want.count("\t") or not all(map(same, got.split("\t"), want.split("\t"))):
+        cells, wanted = got.split("\t"), want.split("\t")
+        if len(cells) != len(wanted) or not all(map(same, cells, wanted, strict=True)):
             raise Failure(f"row {number} is {got!r}, but should be {want!r}")
