@@ -6,6 +6,10 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ladle
 STATE=$(realpath -m "${LADLE_SERVERS:-$CACHE/servers}")
 # Not yet 3.15: ConnectorX, one of the benchmark's peers, has no build for it.
 PYTHON_VERSION=$(<"$SUPPORT/../../.python-version")
+# Maven and Spark run on the Java on PATH. The servers under test are the releases that sites still run, and need
+# older ones: Debian's Java 17 for Hadoop, HBase and Hive 2, and conda-forge's Java 8 for Sqoop, Hive 3 and Hive 4.
+JAVA_VERSION=25
+MAVEN_VERSION=3.10
 # Outside the checkout, so that a fresh clone reuses the compiled dependencies.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CACHE/target}
 
@@ -58,7 +62,16 @@ apt_install() (
 
 install_build_tools() {
     command -v cargo >/dev/null || die "cargo is not on PATH: install Rust with rustup"
-    apt_install g++ libc6-dev make pkg-config libssl-dev
+    command -v g++ >/dev/null || apt_install g++
+    apt_install libc6-dev make pkg-config libssl-dev
+}
+
+# require PROGRAM VERSION: fails unless the one on PATH is of that version or newer.
+require() {
+    local found
+    found=$("$1" --version 2>/dev/null | grep -owE '[0-9]+(\.[0-9]+)*' | sed -n 1p) || true
+    printf '%s\n' "$2" "${found:-0}" | sort --check=quiet --version-sort ||
+        die "$1 $2 or newer is required, but PATH has ${found:-none}"
 }
 
 # conda_install DIR SPEC...
@@ -75,9 +88,10 @@ conda_create() {
 jars_install() { once "$1" "$(<"$2")" jars_copy "$@"; }
 
 jars_copy() {
-    apt_install default-jre-headless maven
+    require java "$JAVA_VERSION"
+    require mvn "$MAVEN_VERSION"
     lock maven # Maven's local repository is not safe for two writers.
-    quietly mvn -B -f "$2" org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
+    quietly mvn -B -f "$2" org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies \
         -DincludeScope=runtime -DoutputDirectory="$1" -DmarkersDirectory="$1/.markers"
 }
 

@@ -11,6 +11,7 @@ hbase_select() {
 }
 
 hbase_install() {
+    apt_install openjdk-17-jre-headless
     conda_install "$JAVA_8" openjdk=8
     jars_install "$HBASE_JARS" "$SUPPORT/hbase/pom.xml"
     once "$HBASE_CLIENT" "$(<"$SUPPORT/hbase/Client.java")" hbase_compile

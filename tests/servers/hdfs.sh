@@ -15,6 +15,7 @@ hdfs_select() {
 }
 
 hdfs_install() {
+    apt_install openjdk-17-jre-headless
     jars_install "$HADOOP_JARS" "$SUPPORT/hadoop/pom.xml"
     # The daemons insist on these, though they serve no pages here.
     mkdir -p "$HADOOP_JARS"/webapps/{hdfs,datanode,static}
@@ -74,7 +75,7 @@ hadoop_java() { java_17 "$1:$SUPPORT/hadoop:$HADOOP_JARS:$HADOOP_JARS/*"; }
 # java_17 CLASS_PATH: the same, for any of Hadoop's kin.
 java_17() {
     local package
-    java=(/usr/bin/java -XX:+UseSerialGC -cp "$1")
+    java=(/usr/lib/jvm/java-17-openjdk-*/bin/java -XX:+UseSerialGC -cp "$1")
     for package in java.{nio,net,lang,lang.reflect,util,util.concurrent} sun.nio.ch jdk.internal.{misc,ref}; do
         java+=("--add-opens=java.base/$package=ALL-UNNAMED")
     done

@@ -48,7 +48,7 @@ spark_select() {
 }
 
 spark_install() {
-    apt_install default-jre-headless
+    require java "$JAVA_VERSION"
     venv_install "$SPARK_VENV" "$SUPPORT/spark/requirements.txt"
 }
 
