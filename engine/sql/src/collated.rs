@@ -17,7 +17,7 @@ use crate::functions::{Function, join_texts};
 pub const KEY: &str = "key_";
 /// In the metadata of a literal's key: its text, which a table needs in order to filter by it.
 pub const TEXT: &str = "ladle.text";
-/// Ends a key within a tag. It sorts before any weight, so that a text comes before its longer kin.
+/// Ends a key within a tag. It sorts before any weight, so that a text comes before longer texts that start with it.
 const END_OF_KEY: [u8; 3] = [0; 3];
 
 fn apply(function: Function, arguments: Vec<Expr>) -> Expr {
@@ -51,7 +51,7 @@ pub fn key_as_text(collation: &Arc<dyn Collation>, text: Expr) -> Expr {
     apply(function, vec![key(collation, text)])
 }
 
-/// The key and then the text, so that MIN and MAX can choose by the one and give the other.
+/// A tag: the key followed by the text, so that MIN and MAX can choose by the key and give the text.
 pub fn tagged(collation: &Arc<dyn Collation>, text: Expr) -> Expr {
     keyed("tag_", collation, text, |text, out| {
         out.extend(END_OF_KEY.iter().chain(text).chain(&(text.len() as u32).to_be_bytes()))

@@ -17,7 +17,7 @@ use ladle_core::{Collation, SqlType};
 use ladle_values::calendar::MICROS_PER_DAY;
 
 use crate::functions::coerce::{Class, parse_time};
-use crate::lineage::{Origin, Scope};
+use crate::lineage::{ColumnOrigin, Scope};
 use crate::{Settings, collated};
 
 pub struct Comparer<'a> {
@@ -29,7 +29,7 @@ pub struct Comparer<'a> {
 struct Operand {
     expr: Expr,
     data_type: DataType,
-    origins: Vec<Origin>,
+    origins: Vec<ColumnOrigin>,
 }
 
 /// What the expressions of one node can see.
@@ -54,7 +54,7 @@ impl Context {
 }
 
 impl Comparer<'_> {
-    /// `outer` holds the queries around this one.
+    /// Rewrites the comparisons of a plan. `outer` holds the queries around it.
     pub fn rewrite(&self, plan: LogicalPlan, outer: &Scope) -> Result<LogicalPlan> {
         // Origins are looked for in the inputs as they were written.
         let context = Context { schema: merge_schema(&plan.inputs()), scope: outer.within(plan.inputs()) };
@@ -171,7 +171,7 @@ impl Comparer<'_> {
         self.functions[name].call(vec![argument.clone()])
     }
 
-    /// That of the first column among the operands, or the connection's if they have none.
+    /// The collation of the first column among the operands, or the connection's if none of them is a column.
     fn collation(&self, operands: &[Operand]) -> Option<Arc<dyn Collation>> {
         let mut origins = operands.iter().flat_map(|operand| &operand.origins).peekable();
         if origins.peek().is_none() {

@@ -39,7 +39,10 @@ pub fn unplanned(cause: DataFusionError) -> Error {
         diagnostic.iter().flat_map(|diagnostic| &diagnostic.helps).map(|help| format!("; {}", help.message)).collect();
     match cause.find_root() {
         DataFusionError::External(_) => unpack(cause),
-        root => Error::usage(format!("the SQL is not valid{place}: {}{helps}", root.message().replace('\n', " "))),
+        root => {
+            let message = root.message().replace('\n', " ");
+            Error::usage(format!("the SQL is not valid{place}: {message}{helps}")).with_cause(cause)
+        }
     }
 }
 
@@ -53,7 +56,8 @@ pub fn unpack(cause: DataFusionError) -> Error {
             log::debug!("{cause}");
             Error::new(ErrorKind::Memory, "the SQL needs more memory than its limit allows")
                 .with_remedy(Remedy::RaiseMemoryLimit)
+                .with_cause(cause)
         }
-        root => Error::data(format!("the SQL failed: {}", root.message())),
+        root => Error::data(format!("the SQL failed: {}", root.message())).with_cause(cause),
     }
 }

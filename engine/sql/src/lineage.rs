@@ -15,7 +15,7 @@ use crate::scan::Provider;
 const FRESH_TEXTS: [&str; 2] = ["to_binary", "date_format"];
 
 #[derive(Clone)]
-pub struct Origin {
+pub struct ColumnOrigin {
     pub field: Field,
     pub collation: Option<Arc<dyn Collation>>,
 }
@@ -30,7 +30,7 @@ impl Scope {
     }
 
     /// The text columns that the value is made of, in order.
-    pub fn origins(&self, expr: &Expr) -> Vec<Origin> {
+    pub fn origins(&self, expr: &Expr) -> Vec<ColumnOrigin> {
         let of_all = |exprs: &mut dyn Iterator<Item = &Expr>| exprs.flat_map(|expr| self.origins(expr)).collect();
         match expr {
             Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => self
@@ -42,7 +42,7 @@ impl Scope {
             Expr::Case(case) => {
                 of_all(&mut case.when_then_expr.iter().map(|(_, then)| then).chain(&case.else_expr).map(AsRef::as_ref))
             }
-            Expr::ScalarFunction(call) if call.name().starts_with("json_") => vec![Origin {
+            Expr::ScalarFunction(call) if call.name().starts_with("json_") => vec![ColumnOrigin {
                 field: Field::new(call.name(), datafusion::arrow::datatypes::DataType::Utf8, true),
                 collation: None,
             }],
@@ -62,7 +62,7 @@ impl Scope {
         }
     }
 
-    pub fn of_output(&self, plan: &LogicalPlan, index: usize) -> Vec<Origin> {
+    pub fn of_output(&self, plan: &LogicalPlan, index: usize) -> Vec<ColumnOrigin> {
         let inner = || self.within(plan.inputs());
         let computed = |expr: Option<&Expr>| expr.map(|expr| inner().origins(expr)).unwrap_or_default();
         let by_name = || inner().origins(&Expr::Column(Column::from(plan.schema().qualified_field(index))));
@@ -70,7 +70,7 @@ impl Scope {
             LogicalPlan::TableScan(scan) => {
                 let provider = source_as_provider(&scan.source).ok();
                 let provider = provider.as_ref().and_then(|provider| provider.downcast_ref::<Provider>());
-                let origin = provider.map(|provider| Origin {
+                let origin = provider.map(|provider| ColumnOrigin {
                     field: provider.table.schema().field(index).clone(),
                     collation: provider.table.collation(index),
                 });

@@ -12,14 +12,14 @@ const LEAST_FOR_A_MERGE: usize = 16 << 20;
 
 /// The operators that can spill share one half of the limit evenly, and the others take from the second half.
 #[derive(Debug, Default)]
-pub struct Halves {
+pub struct SplitMemoryPool {
     half: usize,
     spillers: AtomicUsize,
     in_shares: AtomicUsize,
     unshared: AtomicUsize,
 }
 
-impl Halves {
+impl SplitMemoryPool {
     pub fn of(limit: usize) -> Self {
         Self { half: limit / 2, ..Self::default() }
     }
@@ -29,20 +29,20 @@ impl Halves {
     }
 }
 
-/// It takes over its sort's share, as the sort hands it the rows.
+/// Whether the consumer is a sort's merge, which takes over the sort's share as it is handed the rows.
 fn is_merge(consumer: &MemoryConsumer) -> bool {
     consumer.name().starts_with("ExternalSorterMerge")
 }
 
-impl fmt::Display for Halves {
+impl fmt::Display for SplitMemoryPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
 }
 
-impl MemoryPool for Halves {
+impl MemoryPool for SplitMemoryPool {
     fn name(&self) -> &str {
-        "halves"
+        "split"
     }
 
     fn register(&self, consumer: &MemoryConsumer) {

@@ -10,7 +10,7 @@ use crate::collated::KEY;
 use crate::functions::Argument;
 use crate::functions::coerce::Class;
 
-/// `None` for any form that is not known to mean the same.
+/// The expression as a table's filter, or `None` if no filter is known to mean the same.
 pub fn filter(expr: &Expr, schema: &Schema) -> Option<Filter> {
     let compare = |column: &Expr, operator, value: &Expr| compare(column, operator, value, schema);
     let position = |expr: &Expr| schema.index_of(&expr.try_as_col()?.name).ok();

@@ -19,35 +19,35 @@ use tokio::sync::watch;
 use crate::compare::Comparer;
 use crate::errors::{unpack, unplanned};
 use crate::lineage::Scope;
-use crate::memory::Halves;
-use crate::scan::{Collected, Feed, Provider};
-use crate::spill::Spills;
+use crate::memory::SplitMemoryPool;
+use crate::scan::{PlannedScan, PlannedScans, Provider};
+use crate::spill::SpillFactory;
 use crate::{Catalog, Settings, dialect, functions, result};
 
 pub struct Query {
     context: SessionContext,
     plan: LogicalPlan,
     schema: SchemaRef,
-    collected: Collected,
+    planned_scans: PlannedScans,
     runtime: Arc<Runtime>,
     parts: usize,
     is_ordered: bool,
     is_volatile: bool,
-    /// Planned to check the statement, and kept for its first run.
-    first: Option<Planned>,
+    /// The source that was planned to check the statement. It is kept for the first run.
+    first: Option<QuerySource>,
 }
 
 impl Query {
     /// Checks the statement and plans it. No row is read.
     pub fn plan(sql: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Self> {
         let dialect::Rewritten { statement, tables, mut spellings, is_ordered } = dialect::rewrite(sql, catalog)?;
-        let (context, collected) = (new_context(settings)?, Collected::default());
+        let (context, planned_scans) = (new_context(settings)?, PlannedScans::default());
         for (name, table) in tables {
             for field in table.schema().fields() {
                 spellings.entry(field.name().to_lowercase()).or_insert_with(|| field.name().clone());
             }
             context
-                .register_table(TableReference::bare(name), Arc::new(Provider::new(table, settings, &collected)))
+                .register_table(TableReference::bare(name), Arc::new(Provider::new(table, settings, &planned_scans)))
                 .map_err(unplanned)?;
         }
         let runtime = Arc::new(tokio::runtime::Builder::new_multi_thread().build().map_err(Error::internal)?);
@@ -68,7 +68,7 @@ impl Query {
             context,
             plan,
             schema,
-            collected,
+            planned_scans,
             runtime,
             parts: settings.parts,
             is_ordered,
@@ -88,8 +88,8 @@ impl Query {
         if self.is_ordered { 1 } else { self.parts }
     }
 
-    /// The table, if the query reads one and makes each of its rows from one of that table's alone. Its answer is
-    /// then that for any shares of the table, put together.
+    /// The query's table, if there is only one and each row of the answer depends on a single row of it. Such a query
+    /// can run on separate shares of the table, and their answers together are the whole answer.
     pub fn row_wise_table(&self) -> Option<Arc<dyn Table>> {
         let (mut step, mut scans) = (&self.plan, 0);
         let count = |step: &LogicalPlan| {
@@ -134,13 +134,13 @@ impl Query {
         }
     }
 
-    fn plan_scans(&self) -> Result<Planned> {
+    fn plan_scans(&self) -> Result<QuerySource> {
         let state = self.context.state();
         let plan = self.runtime.block_on(state.query_planner().create_physical_plan(&self.plan, &state));
-        let feeds = std::mem::take(&mut *lock(&self.collected));
-        Ok(Planned {
+        let inputs = std::mem::take(&mut *lock(&self.planned_scans));
+        Ok(QuerySource {
             plan: plan.map_err(unplanned)?,
-            feeds,
+            inputs,
             schema: self.schema(),
             task: state.task_ctx(),
             runtime: self.runtime.clone(),
@@ -161,8 +161,8 @@ fn new_context(settings: &Settings) -> Result<SessionContext> {
     options.optimizer.enable_dynamic_filter_pushdown = false;
     let reserve = settings.memory_limit / (settings.parts * 16);
     options.execution.sort_spill_reservation_bytes = options.execution.sort_spill_reservation_bytes.min(reserve);
-    let memory = Arc::new(Halves::of(settings.memory_limit));
-    let disk = DiskManagerBuilder::default().with_temp_file_factory(Arc::new(Spills::default()));
+    let memory = Arc::new(SplitMemoryPool::of(settings.memory_limit));
+    let disk = DiskManagerBuilder::default().with_temp_file_factory(Arc::new(SpillFactory::default()));
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(memory).with_disk_manager_builder(disk).build_arc();
     let context = SessionContext::new_with_config_rt(config, runtime.map_err(unpack)?);
     functions::all(&settings.zone)
@@ -171,16 +171,16 @@ fn new_context(settings: &Settings) -> Result<SessionContext> {
     Ok(context)
 }
 
-struct Planned {
+struct QuerySource {
     plan: Arc<dyn ExecutionPlan>,
-    feeds: Vec<Feed>,
+    inputs: Vec<PlannedScan>,
     schema: SchemaRef,
     task: Arc<TaskContext>,
     runtime: Arc<Runtime>,
     scan_parts: usize,
 }
 
-impl Source for Planned {
+impl Source for QuerySource {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
@@ -192,8 +192,8 @@ impl Source for Planned {
     fn explain(&mut self, _: usize) -> Result<Vec<String>> {
         let mut lines: Vec<String> =
             displayable(self.plan.as_ref()).indent(false).to_string().lines().map(str::to_owned).collect();
-        for feed in &mut self.feeds {
-            let steps = feed.scan.source().explain(self.scan_parts)?;
+        for input in &mut self.inputs {
+            let steps = input.scan.source().explain(self.scan_parts)?;
             let more = steps.len().checked_sub(3).filter(|more| *more > 0).map(|more| format!("  and {more} more"));
             lines.extend(
                 steps
@@ -208,15 +208,15 @@ impl Source for Planned {
     }
 
     fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
-        let Self { mut plan, feeds, schema, task, runtime, scan_parts } = *self;
+        let Self { mut plan, inputs, schema, task, runtime, scan_parts } = *self;
         if plan.output_partitioning().partition_count() > parts {
             plan = Arc::new(datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec::new(plan));
         }
-        let (scans, outlets): (Vec<Scan>, Vec<_>) = feeds.into_iter().map(|feed| (feed.scan, feed.outlet)).unzip();
-        outlets
+        let (scans, outputs): (Vec<Scan>, Vec<_>) = inputs.into_iter().map(|input| (input.scan, input.output)).unzip();
+        outputs
             .into_iter()
             .zip(Scan::open_together(scans, scan_parts, job)?)
-            .for_each(|(outlet, scan)| outlet.start(scan));
+            .for_each(|(output, scan)| output.start(scan));
         let (cancel, cancelled) = watch::channel(false);
         // The sender lives as long as the partitions, since the job drops its interrupts when it commits.
         let cancel = Arc::new(cancel);
@@ -224,7 +224,7 @@ impl Source for Planned {
         job.on_cancel(move || _ = interrupt.send(true));
         let partition = |index| {
             let shared = (plan.clone(), schema.clone(), task.clone(), runtime.clone());
-            Box::new(Output {
+            Box::new(QueryPartition {
                 index,
                 plan: shared.0,
                 schema: shared.1,
@@ -239,7 +239,7 @@ impl Source for Planned {
 }
 
 /// One partition of the plan, computed on the thread that writes it.
-struct Output {
+struct QueryPartition {
     index: usize,
     plan: Arc<dyn ExecutionPlan>,
     schema: SchemaRef,
@@ -249,7 +249,7 @@ struct Output {
     _cancel: Arc<watch::Sender<bool>>,
 }
 
-impl Partition for Output {
+impl Partition for QueryPartition {
     fn read(mut self: Box<Self>, emit: Emit<'_>) -> Result<()> {
         let mut batches =
             self.runtime.block_on(async { self.plan.execute(self.index, self.task.clone()) }).map_err(unpack)?;

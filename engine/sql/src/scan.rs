@@ -33,7 +33,7 @@ use crate::errors::carry;
 use crate::functions::coerce::cast;
 use crate::{Settings, pushdown};
 
-/// A scan of no more rows is one partition, and keeps its order.
+/// A scan of at most this many rows is one partition, and keeps its order.
 const FEW_ROWS: u64 = 10_000;
 /// DataFusion's operators work best on batches of about this many rows.
 const BATCH_ROWS: usize = 8192;
@@ -42,25 +42,25 @@ const BATCH_BYTES: usize = 1 << 20;
 type Message = ladle_core::Result<RecordBatch>;
 
 /// The scans of the plan that is being made.
-pub type Collected = Arc<Mutex<Vec<Feed>>>;
+pub type PlannedScans = Arc<Mutex<Vec<PlannedScan>>>;
 
 pub struct Provider {
     pub table: Arc<dyn Table>,
     schema: SchemaRef,
     settings: Settings,
-    collected: Collected,
+    planned_scans: PlannedScans,
 }
 
 impl Provider {
     /// Names are in lower case, and decimals that the table gives as text are numbers again.
-    pub fn new(table: Arc<dyn Table>, settings: &Settings, collected: &Collected) -> Self {
+    pub fn new(table: Arc<dyn Table>, settings: &Settings, planned_scans: &PlannedScans) -> Self {
         let field = |field: &Arc<Field>| {
             let data_type = ladle_core::wide_scale(field)
                 .map_or(field.data_type().clone(), |scale| DataType::Decimal256(76, scale));
             field.as_ref().clone().with_name(field.name().to_lowercase()).with_data_type(data_type)
         };
         let schema = Arc::new(Schema::new(table.schema().fields().iter().map(field).collect::<Vec<_>>()));
-        Self { table, schema, settings: settings.clone(), collected: collected.clone() }
+        Self { table, schema, settings: settings.clone(), planned_scans: planned_scans.clone() }
     }
 }
 
@@ -120,7 +120,8 @@ impl TableProvider for Provider {
         let columns = if is_whole { wanted.clone() } else { (0..wanted.len()).collect() };
         let partitions = if rows.is_some_and(|rows| rows <= FEW_ROWS) { 1 } else { self.settings.parts };
         let (schema, (sender, receiver)) = (Arc::new(self.schema.project(&wanted)?), mpsc::channel(partitions));
-        lock(&self.collected).push(Feed { scan, outlet: Outlet { schema: schema.clone(), columns, sender } });
+        lock(&self.planned_scans)
+            .push(PlannedScan { scan, output: ScanSender { schema: schema.clone(), columns, sender } });
         let (order, partitioning) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(partitions));
         let properties =
             Arc::new(PlanProperties::new(order, partitioning, EmissionType::Incremental, Boundedness::Bounded));
@@ -128,40 +129,42 @@ impl TableProvider for Provider {
     }
 }
 
-pub struct Feed {
+pub struct PlannedScan {
     pub scan: Scan,
-    pub outlet: Outlet,
+    pub output: ScanSender,
 }
 
-/// Where a scan's batches go. The plan sees their end when every clone is dropped, so each thread that fails says so.
+/// Sends a scan's batches to the plan. The plan takes the scan to be complete when every clone is dropped, so a thread
+/// that fails must send its error first.
 #[derive(Clone)]
-pub struct Outlet {
+pub struct ScanSender {
     schema: SchemaRef,
-    /// Those of the scan's that the plan wants.
+    /// The positions of the scan's columns that the plan wants.
     columns: Vec<usize>,
     sender: mpsc::Sender<Message>,
 }
 
-impl Outlet {
-    /// A thread ends by itself once the plan is dropped, which under a LIMIT may be before its rows end.
+impl ScanSender {
+    /// Starts a thread for each partition. It ends by itself once the plan is dropped, which under a LIMIT may be
+    /// before its rows end.
     pub fn start(self, scan: OpenScan) {
         for partition in scan.partitions {
-            let outlet = self.clone();
+            let output = self.clone();
             std::thread::spawn(move || {
                 let read = || {
-                    outlet.pour(|emit| {
+                    output.send_batches(|emit| {
                         if scan.shares_connection { read_through_disk(partition, emit) } else { partition.read(emit) }
                     })
                 };
                 if let Err(error) = catch_panic(read).unwrap_or_else(|message| Err(Error::internal(message))) {
-                    let _ = outlet.sender.blocking_send(Err(error));
+                    let _ = output.sender.blocking_send(Err(error));
                 }
             });
         }
     }
 
-    /// Joins small batches on the way.
-    fn pour(&self, read: impl FnOnce(Emit<'_>) -> ladle_core::Result<()>) -> ladle_core::Result<()> {
+    /// Sends what `read` emits, joining small batches on the way.
+    fn send_batches(&self, read: impl FnOnce(Emit<'_>) -> ladle_core::Result<()>) -> ladle_core::Result<()> {
         let (mut pending, mut rows, mut bytes) = (Vec::new(), 0, 0);
         let send = |pending: &mut Vec<RecordBatch>| {
             let batch = datafusion::arrow::compute::concat_batches(&self.schema, &std::mem::take(pending))?;
@@ -269,7 +272,7 @@ impl ExecutionPlan for ScanExec {
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 
-    /// By these, a join builds on its smaller side.
+    /// The estimate of rows lets a join build on its smaller side.
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {
         let (schema, shares) = (
             self.schema(),

@@ -19,29 +19,29 @@ use crate::errors::carry;
 
 /// All of a query's spills lie in one file, since a sort may make more of them than a process may have open.
 #[derive(Default)]
-pub struct Spills(Arc<Shared>);
+pub struct SpillFactory(Arc<SharedFile>);
 
 #[derive(Default)]
-struct Shared {
+struct SharedFile {
     file: OnceLock<io::Result<File>>,
     length: AtomicU64,
 }
 
-impl Shared {
+impl SharedFile {
     fn file(&self) -> io::Result<&File> {
         self.file.get_or_init(tempfile::tempfile).as_ref().map_err(|cause| io::Error::other(cause.to_string()))
     }
 }
 
-impl TempFileFactory for Spills {
+impl TempFileFactory for SpillFactory {
     fn create_temp_file(&self, _: &str) -> Result<Arc<dyn SpillFile>> {
-        Ok(Arc::new(Spill(Arc::new(Extents { shared: self.0.clone(), extents: Mutex::default() }))))
+        Ok(Arc::new(SpillHandle(Arc::new(Extents { shared: self.0.clone(), extents: Mutex::default() }))))
     }
 }
 
 /// Where one spill's bytes lie in the shared file, as offsets and lengths.
 struct Extents {
-    shared: Arc<Shared>,
+    shared: Arc<SharedFile>,
     extents: Mutex<Vec<(u64, usize)>>,
 }
 
@@ -58,9 +58,9 @@ impl Drop for Extents {
 /// The most that is read at once, and the least that is written at once.
 const EXTENT_BYTES: usize = 128 << 10;
 
-struct Spill(Arc<Extents>);
+struct SpillHandle(Arc<Extents>);
 
-impl SpillFile for Spill {
+impl SpillFile for SpillHandle {
     fn size(&self) -> Option<u64> {
         Some(lock(&self.0.extents).iter().map(|(_, length)| *length as u64).sum())
     }
@@ -78,11 +78,11 @@ impl SpillFile for Spill {
     }
 
     fn open_writer(&self) -> Result<Box<dyn SpillWriter>> {
-        Ok(Box::new(Writer(io::BufWriter::with_capacity(EXTENT_BYTES, Spill(self.0.clone())))))
+        Ok(Box::new(BufferedSpill(io::BufWriter::with_capacity(EXTENT_BYTES, SpillHandle(self.0.clone())))))
     }
 }
 
-impl Write for Spill {
+impl Write for SpillHandle {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (Extents { shared, extents }, bytes) = (&*self.0, &bytes[..bytes.len().min(EXTENT_BYTES)]);
         let offset = shared.length.fetch_add(bytes.len() as u64, Ordering::Relaxed);
@@ -98,9 +98,9 @@ impl Write for Spill {
     }
 }
 
-struct Writer(io::BufWriter<Spill>);
+struct BufferedSpill(io::BufWriter<SpillHandle>);
 
-impl Write for Writer {
+impl Write for BufferedSpill {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes)
     }
@@ -110,7 +110,7 @@ impl Write for Writer {
     }
 }
 
-impl SpillWriter for Writer {
+impl SpillWriter for BufferedSpill {
     fn finish(&mut self) -> Result<()> {
         Ok(self.flush()?)
     }

@@ -10,7 +10,7 @@ use ladle_core::{Error, Job, Remedy, Result, SqlType, describe_row, quoted};
 
 use super::calendar;
 
-/// Why a value cannot be taken. It reads after "which".
+/// Why a value cannot be taken, worded to follow "which" in a message.
 pub type Why = &'static str;
 
 /// The bad values of one batch. Each stands as NULL in its column, so that the rest of its row can still name it.
@@ -144,7 +144,7 @@ pub fn primitives<T: ArrowPrimitiveType>(
 
 /// A copy of this fixed size is a few instructions, where `memcpy` is a call and a branch on the length.
 pub const WIDE_COPY: usize = 48;
-/// The same for columns of short cells.
+/// The size of that copy for columns of short cells.
 pub const NARROW_COPY: usize = 16;
 
 /// Copies `source[range]` to `target[at..]`, and may overwrite up to `WIDTH` bytes from there.
@@ -187,7 +187,8 @@ impl Cells {
     }
 }
 
-/// Arrow's own checks stop at the first fault, which keeps them from being vectorized. These do not.
+/// Builds a binary array. It checks the offsets itself, because Arrow's check stops at the first fault and so is not
+/// vectorized.
 #[allow(unsafe_code)]
 pub fn byte_array(offsets: Vec<i32>, bytes: Vec<u8>, nulls: Option<NullBuffer>) -> BinaryArray {
     let rises = offsets.iter().zip(&offsets[1..]).fold(offsets[0] >= 0, |rises, (start, end)| rises & (start <= end));

@@ -18,7 +18,7 @@ pub const DAY_RANGE: std::ops::RangeInclusive<i32> = -719_162..=2_932_896;
 /// Days from 0000-03-01, where the leap-day arithmetic starts, to 1970-01-01.
 const EPOCH_SHIFT: i32 = 719_468;
 
-/// The day on which each of the years 1 to 10000 starts. Tables, since dates are among the commonest cells.
+/// The day on which each of the years 1 to 10000 starts. It is looked up, since dates are among the commonest cells.
 static YEAR_STARTS: [i32; 10_000] = {
     let (mut starts, mut past) = ([0; 10_000], 0);
     while past < 10_000 {
@@ -94,7 +94,7 @@ impl Civil {
         Self::from_march_year(100 * century + in_century / 1461, in_century % 1461 / 4)
     }
 
-    /// From a year that starts on 1 March, and a day within it.
+    /// Makes the date from a year that starts on 1 March, and a day within that year.
     #[inline(always)]
     pub fn from_march_year(year: u32, day_of_year: u32) -> Self {
         let months = (5 * day_of_year + 2) / 153;
@@ -192,7 +192,7 @@ impl Civil {
         11 + write_clock(self.micros_of_day, fraction, &mut out[11..])
     }
 
-    /// For messages.
+    /// The date and time as text, for messages.
     pub fn text(self) -> Vec<u8> {
         let mut out = [0; SLOT];
         let length = self.write(Fraction::AtLeast(0), &mut out);

@@ -1,4 +1,4 @@
-//! Changing a column's type, as Sqoop's `--map-column-java` does, but never its values.
+//! Changing a column's type, as Sqoop's mappings to Java types do, but never its values.
 
 use std::sync::Arc;
 

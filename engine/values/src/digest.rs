@@ -53,7 +53,7 @@ pub fn fold(array: &dyn Array, hashes: &mut [u64]) -> Result<()> {
     Ok(())
 }
 
-/// Most cells are short, and those take no branch on their length.
+/// Short cells, which are the commonest, are hashed without a branch on their length.
 #[inline(always)]
 fn fold_bytes(hash: u64, bytes: &[u8], cell: Range<usize>) -> u64 {
     let length = cell.end - cell.start;
@@ -73,7 +73,7 @@ pub fn row_hashes<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>, rows: usi
     Ok(hashes)
 }
 
-/// The same with 128 bits, which stand for the key itself among any number of rows.
+/// A hash of 128 bits for each row, which is enough to stand for the key itself among any number of rows.
 pub fn key_hashes(columns: &[ArrayRef], rows: usize) -> Result<Vec<u128>> {
     let halves = row_hashes(columns, rows, 1)?.into_iter().zip(row_hashes(columns, rows, 2)?);
     Ok(halves.map(|(high, low)| u128::from(high) << 64 | u128::from(low)).collect())

@@ -20,9 +20,9 @@ use crate::java_time::java_micros;
 pub struct Fit {
     /// The table's columns.
     pub schema: SchemaRef,
-    /// For each of them, the source's. With none, it is NULL.
+    /// For each column of the table, the position of the source's column that fills it. With none, it is NULL.
     pub columns: Vec<Option<usize>>,
-    /// For text: a decimal that fits a floating column is still written with its own digits.
+    /// Whether a decimal that fits a floating column keeps its own digits, as it can in a text file.
     pub keeps_digits: bool,
     pub parser: Parser,
 }
@@ -84,7 +84,7 @@ impl Fit {
         }
     }
 
-    /// Rows of the table as the `source` columns that they were made of.
+    /// Turns rows of the table back into the `source` columns that they were made of.
     pub fn undo(&self, batch: &RecordBatch, source: &SchemaRef) -> Result<RecordBatch> {
         let mut faults = Faults::for_fixed_target();
         let columns = source.fields().iter().enumerate().map(|(index, to)| {

@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, Field, TimeUnit};
 use jiff::tz::TimeZone;
-use ladle_core::{Error, Result, SqlType};
+use ladle_core::{Error, ErrorKind, Result, ResultExt, SqlType};
 
 use crate::build::{Cells, Faults, Why, as_bytes, primitives, utf8};
 use crate::calendar::{Fraction, MICROS_PER_DAY, write_clock};
@@ -27,7 +27,7 @@ const CALENDAR_KEY: &str = "ladle.calendar";
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub enum Calendar {
     Gregorian,
-    /// As Java's old classes do, and with them Hive and older Spark.
+    /// The calendar of Java's old date classes, and so of Hive and older Spark.
     Julian,
     Unknown,
 }
@@ -38,7 +38,7 @@ fn with_entry(mut field: Field, key: &str, value: &str) -> Field {
 }
 
 impl Calendar {
-    /// For a column whose calendar may not be its file's.
+    /// Records the calendar on a column, for when it may differ from its file's.
     pub fn record_on(self, field: Field) -> Field {
         with_entry(field, CALENDAR_KEY, self.into())
     }
@@ -136,9 +136,9 @@ pub fn narrowed_field(field: &Field) -> Option<Field> {
 pub fn narrow(array: &ArrayRef, field: &Field, calendar: Calendar, faults: &mut Faults) -> Result<ArrayRef> {
     let cast = |to: &DataType| {
         let options = CastOptions { safe: false, ..CastOptions::default() };
-        cast_with_options(array, to, &options).map_err(|cause| Error::data(format!("column {}: {cause}", field.name())))
+        cast_with_options(array, to, &options).or_fail(ErrorKind::Data, format_args!("column {}", field.name()))
     };
-    // The microseconds in so many of the column's units.
+    // `units` of the column's values make `micros` microseconds.
     let (micros, units) = match array.data_type() {
         DataType::Date32 => (MICROS_PER_DAY, 1),
         DataType::Date64 => (1000, 1),

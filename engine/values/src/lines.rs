@@ -13,7 +13,7 @@ use ladle_core::{Error, Result};
 
 use crate::build::{NARROW_COPY, WIDE_COPY, Why, copy_cell, used_bytes};
 use crate::number::{LONGEST_SPELLING, SLOT, Slot, write_bytes};
-use crate::spell::{Page, Speller};
+use crate::spell::{CellOutput, Speller};
 
 /// A tile of this size stays in the CPU's nearest caches.
 const TILE_BYTES: usize = 64 << 10;
@@ -21,14 +21,14 @@ const WRITE_BYTES: usize = 128 << 10;
 
 /// One column of the lines, and how its cells are written.
 pub struct LineColumn<'a> {
-    pub cells: Cells<'a>,
+    pub cells: LineCells<'a>,
     /// What stands for NULL.
     pub null: &'a [u8],
     /// What follows each cell.
     pub delimiter: &'a str,
 }
 
-pub enum Cells<'a> {
+pub enum LineCells<'a> {
     /// Values that are spelled straight into the lines.
     Values(ArrayRef, &'a Field),
     /// Text that is copied as it is.
@@ -60,13 +60,13 @@ impl LineWriter {
         while first < rows {
             let tile = first..first + self.lay_out(first);
             for column in columns {
-                let mut page = Lines::new(&mut self.tile, &mut self.cursors, column);
+                let mut lines = TileLines::new(&mut self.tile, &mut self.cursors, column);
                 match &column.cells {
-                    Cells::Values(array, field) => speller.spell_onto(array, field, tile.clone(), &mut page)?,
-                    Cells::Text(cells) if used_bytes(cells).len() <= rows * NARROW_COPY / 2 => {
-                        page.put_text::<NARROW_COPY>(cells, tile.clone())
+                    LineCells::Values(array, field) => speller.spell_onto(array, field, tile.clone(), &mut lines)?,
+                    LineCells::Text(cells) if used_bytes(cells).len() <= rows * NARROW_COPY / 2 => {
+                        lines.put_text::<NARROW_COPY>(cells, tile.clone())
                     }
-                    Cells::Text(cells) => page.put_text::<WIDE_COPY>(cells, tile.clone()),
+                    LineCells::Text(cells) => lines.put_text::<WIDE_COPY>(cells, tile.clone()),
                 }
             }
             first = tile.end;
@@ -97,13 +97,13 @@ impl LineWriter {
 
     fn measure(&mut self, columns: &[LineColumn<'_>], rows: usize) {
         let fixed = |column: &LineColumn<'_>| match column.cells {
-            Cells::Values(..) => column.null.len().max(LONGEST_SPELLING) + column.delimiter.len(),
-            Cells::Text(_) => column.null.len() + column.delimiter.len(),
+            LineCells::Values(..) => column.null.len().max(LONGEST_SPELLING) + column.delimiter.len(),
+            LineCells::Text(_) => column.null.len() + column.delimiter.len(),
         };
         self.rooms.clear();
         self.rooms.resize(rows, columns.iter().map(fixed).sum::<usize>() + SLOT);
         for column in columns {
-            if let Cells::Text(cells) = &column.cells {
+            if let LineCells::Text(cells) = &column.cells {
                 let offsets = cells.value_offsets();
                 for (room, (start, end)) in self.rooms.iter_mut().zip(offsets.iter().zip(&offsets[1..])) {
                     *room += (end - start) as u32 as usize;
@@ -138,7 +138,7 @@ fn write_out(lines: &[u8], output: &mut dyn Write) -> Result<()> {
 }
 
 /// The lines of a tile, while one column is added to them.
-struct Lines<'a> {
+struct TileLines<'a> {
     tile: &'a mut [u8],
     cursors: &'a mut [usize],
     nulls: Option<&'a NullBuffer>,
@@ -146,11 +146,11 @@ struct Lines<'a> {
     delimiter: &'a [u8],
 }
 
-impl<'a> Lines<'a> {
+impl<'a> TileLines<'a> {
     fn new(tile: &'a mut [u8], cursors: &'a mut [usize], column: &'a LineColumn<'_>) -> Self {
         let nulls = match &column.cells {
-            Cells::Values(array, _) => array.nulls(),
-            Cells::Text(cells) => cells.nulls(),
+            LineCells::Values(array, _) => array.nulls(),
+            LineCells::Text(cells) => cells.nulls(),
         };
         Self { tile, cursors, nulls, null: column.null, delimiter: column.delimiter.as_bytes() }
     }
@@ -202,7 +202,7 @@ impl<'a> Lines<'a> {
     }
 }
 
-impl Page for Lines<'_> {
+impl CellOutput for TileLines<'_> {
     #[inline(never)]
     fn put<T>(
         &mut self,

@@ -84,12 +84,12 @@ pub fn parse_scaled(text: &[u8], scale: i8) -> Result<i128, Why> {
 #[derive(Clone, Copy)]
 pub struct ShortDecimals {
     scale: usize,
-    /// In the text's last 16 bytes: those after the point, or all where there is no point.
+    /// A mask over the text's last 16 bytes. It covers those after the point, or all of them if there is no point.
     unmoved: u128,
 }
 
 impl ShortDecimals {
-    /// The last `n` of 16 bytes.
+    /// Entry `n` is a mask over the last `n` of 16 bytes.
     const TAILS: [u128; 17] = {
         let (mut tails, mut length) = ([0; 17], 1);
         while length <= 16 {
@@ -104,7 +104,7 @@ impl ShortDecimals {
         Self { scale, unmoved: if scale == 0 { u128::MAX } else { Self::TAILS[scale] } }
     }
 
-    /// What [`parse_scaled`] gives for `bytes[cell]`, or `None` to leave it to that.
+    /// Gives what [`parse_scaled`] would for `bytes[cell]`, or `None` if the cell needs that slower function.
     #[inline(always)]
     pub fn parse(self, bytes: &[u8], cell: Range<usize>) -> Option<i64> {
         const ZEROS: u128 = u128::from_le_bytes([b'0'; 16]);
@@ -153,7 +153,7 @@ pub fn parse_float<F: Float>(text: &[u8]) -> Result<F, Why> {
     if survives { Ok(value) } else { Err(WOULD_ROUND) }
 }
 
-/// A sign, `0.` and 38 decimals.
+/// The length of the longest number: a sign, `0.` and 38 decimals.
 pub const LONGEST_SPELLING: usize = 41;
 /// Room for any spelled number or time, and for the bytes that its writer overwrites after it.
 pub const SLOT: usize = 64;

@@ -28,7 +28,7 @@ pub fn ranked_field(field: &Field) -> Option<Field> {
     Some(Field::new(field.name(), data_type, true))
 }
 
-/// Dates and times are ranked by their microseconds.
+/// The rank of each value of a column. Dates and times are ranked by their microseconds.
 pub fn ranks(batch: &RecordBatch, column: usize, zone: &TimeZone) -> Result<Vec<Option<i128>>> {
     fn each<T: ArrowPrimitiveType>(array: &dyn Array, rank: impl Fn(T::Native) -> i128) -> Vec<Option<i128>> {
         array.as_primitive::<T>().iter().map(|value| value.map(&rank)).collect()
@@ -69,7 +69,7 @@ pub fn ranks_as_spelled(batch: &RecordBatch, column: usize, zone: &TimeZone) -> 
     ranks(&RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![array.clone()])?, 0, zone)
 }
 
-/// Between a double's bits and its rank, in both directions.
+/// Turns a double's bits into its rank, and a rank back into the bits.
 fn flip(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }

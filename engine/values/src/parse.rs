@@ -23,13 +23,13 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// For values that are no longer the database's: a zero date is a fault.
+    /// A parser to which a zero date is a fault, for values that do not come straight from a database.
     pub fn strict(zone: &TimeZone) -> Self {
         Self { zone: zone.clone(), zero_dates: ZeroDates::Refuse, job: Job::default() }
     }
 
     pub fn parse(&self, cells: &BinaryArray, field: &Field, faults: &mut Faults) -> Result<ArrayRef> {
-        let mut column = Column { cells, field, faults };
+        let mut column = TextColumn { cells, field, faults };
         Ok(match field.data_type() {
             DataType::Utf8 => utf8(cells.clone(), field, faults),
             DataType::Binary => Arc::new(cells.clone()),
@@ -72,7 +72,7 @@ impl Parser {
 
     fn times<T: ArrowPrimitiveType>(
         &self,
-        mut column: Column<'_>,
+        mut column: TextColumn<'_>,
         finish: impl Fn(i64, Option<i32>) -> Result<T::Native, Why>,
     ) -> ArrayRef {
         let (field, mut zeros) = (column.field, 0);
@@ -96,13 +96,13 @@ fn parse_boolean(text: &[u8]) -> Option<bool> {
     (yes || no).then_some(yes)
 }
 
-struct Column<'a> {
+struct TextColumn<'a> {
     cells: &'a BinaryArray,
     field: &'a Field,
     faults: &'a mut Faults,
 }
 
-impl Column<'_> {
+impl TextColumn<'_> {
     /// `read` gets each cell without the spaces around it, and the cell's row.
     #[inline(always)]
     fn each<T>(
@@ -137,7 +137,7 @@ impl Column<'_> {
     }
 }
 
-/// Undoes [`super::spell::base64`]. As to Hive, other text stands for its own bytes.
+/// Undoes [`super::spell::base64`]. As in Hive, text that is not Base64 stands for its own bytes.
 pub fn unbase64(cells: &BinaryArray) -> Result<BinaryArray> {
     super::spell::rewrite(cells, |_, cell, out| {
         let start = out.len();

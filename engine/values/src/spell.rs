@@ -31,7 +31,7 @@ pub struct Speller {
 }
 
 /// Where the spelled values of a column go.
-pub trait Page {
+pub trait CellOutput {
     /// Takes the values of the rows from `first` on. An error names the row.
     fn put<T>(
         &mut self,
@@ -48,9 +48,10 @@ impl Speller {
             let trims = self.spelling == Spelling::Java && SqlType::of(field).is_time();
             return if trims { trim_fractions(&cells) } else { Ok(cells) };
         }
-        let mut page = ColumnPage { array, offsets: vec![0; array.len() + 1], bytes: vec![0; array.len() * 10 + SLOT] };
-        self.spell_onto(&self.prepare(array, field)?, field, 0..array.len(), &mut page)?;
-        Ok(byte_array(page.offsets, page.bytes, array.nulls().cloned()))
+        let mut output =
+            ArrayOutput { array, offsets: vec![0; array.len() + 1], bytes: vec![0; array.len() * 10 + SLOT] };
+        self.spell_onto(&self.prepare(array, field)?, field, 0..array.len(), &mut output)?;
+        Ok(byte_array(output.offsets, output.bytes, array.nulls().cloned()))
     }
 
     /// The column as [`Speller::spell_onto`] takes it.
@@ -62,7 +63,13 @@ impl Speller {
     }
 
     /// Spells some rows of a column that is neither text nor binary.
-    pub fn spell_onto(&self, array: &dyn Array, field: &Field, rows: Range<usize>, page: &mut impl Page) -> Result<()> {
+    pub fn spell_onto(
+        &self,
+        array: &dyn Array,
+        field: &Field,
+        rows: Range<usize>,
+        output: &mut impl CellOutput,
+    ) -> Result<()> {
         fn values<T: ArrowPrimitiveType>(array: &dyn Array, rows: Range<usize>) -> impl Iterator<Item = T::Native> {
             array.as_primitive::<T>().values()[rows].iter().copied()
         }
@@ -78,35 +85,33 @@ impl Speller {
                     if java { [(b"false", 5), (b"true ", 4)] } else { [(b"0    ", 1), (b"1    ", 1)] },
                     array.as_boolean(),
                 );
-                page.put(first, rows.map(|row| words[usize::from(bits.value(row))]), |(word, length), out| {
+                output.put(first, rows.map(|row| words[usize::from(bits.value(row))]), |(word, length), out| {
                     write_bytes(word, out);
                     Ok(length)
                 })
             }
-            DataType::Int8 => page.put(first, values::<Int8Type>(array, rows), integer),
-            DataType::Int16 => page.put(first, values::<Int16Type>(array, rows), integer),
-            DataType::Int32 => page.put(first, values::<Int32Type>(array, rows), integer),
-            DataType::Int64 => page.put(first, values::<Int64Type>(array, rows), integer),
+            DataType::Int8 => output.put(first, values::<Int8Type>(array, rows), integer),
+            DataType::Int16 => output.put(first, values::<Int16Type>(array, rows), integer),
+            DataType::Int32 => output.put(first, values::<Int32Type>(array, rows), integer),
+            DataType::Int64 => output.put(first, values::<Int64Type>(array, rows), integer),
             &DataType::Decimal128(_, scale @ 0..) => {
-                page.put(first, values::<Decimal128Type>(array, rows), |value, out| {
+                output.put(first, values::<Decimal128Type>(array, rows), |value, out| {
                     Ok(write_scaled(value, scale as usize, out))
                 })
             }
-            DataType::Float32 => {
-                page.put(first, values::<Float32Type>(array, rows), |value, out| Ok(write_float(value, spelling, out)))
-            }
-            DataType::Float64 => {
-                page.put(first, values::<Float64Type>(array, rows), |value, out| Ok(write_float(value, spelling, out)))
-            }
+            DataType::Float32 => output
+                .put(first, values::<Float32Type>(array, rows), |value, out| Ok(write_float(value, spelling, out))),
+            DataType::Float64 => output
+                .put(first, values::<Float64Type>(array, rows), |value, out| Ok(write_float(value, spelling, out))),
             DataType::Date32 => {
                 let dates = DateWriter::default();
-                page.put(first, values::<Date32Type>(array, rows), |days, out| dates.write(days.into(), out))
+                output.put(first, values::<Date32Type>(array, rows), |days, out| dates.write(days.into(), out))
             }
             DataType::Timestamp(TimeUnit::Microsecond, zone) => {
                 let (dates, shifts) = (DateWriter::default(), zone.is_some() && self.zone != TimeZone::UTC);
                 let declared = ladle_core::second_decimals(field).filter(|_| !java).map(Fraction::Exactly);
                 let fraction = declared.unwrap_or(Fraction::AtLeast(usize::from(java)));
-                page.put(first, values::<TimestampMicrosecondType>(array, rows), |micros, out| {
+                output.put(first, values::<TimestampMicrosecondType>(array, rows), |micros, out| {
                     let wall = if shifts { wall_time(&self.zone, micros) } else { micros };
                     dates.write_with_time(wall, fraction, out)
                 })
@@ -239,13 +244,13 @@ pub fn flags_as_booleans(array: &dyn Array, field: &Field) -> Result<arrow_array
 }
 
 /// Makes a column of the spelled values.
-struct ColumnPage<'a> {
+struct ArrayOutput<'a> {
     array: &'a dyn Array,
     offsets: Vec<i32>,
     bytes: Vec<u8>,
 }
 
-impl Page for ColumnPage<'_> {
+impl CellOutput for ArrayOutput<'_> {
     /// Spells the value under each NULL too, which is cheaper than asking.
     #[inline(never)]
     fn put<T>(

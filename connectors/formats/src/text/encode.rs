@@ -9,7 +9,7 @@ use ladle_core::io::Output;
 use ladle_core::{Error, Job, PartWriter, Remedy, Result, SqlType, Tally};
 use ladle_values::Spelling;
 use ladle_values::build::{Faults, as_bytes, used_bytes, utf8};
-use ladle_values::lines::{Cells, LineColumn, LineWriter};
+use ladle_values::lines::{LineCells, LineColumn, LineWriter};
 use ladle_values::spell::{Speller, append_offsets, base64, rewrite, spaced_hex};
 
 use super::protect::{Mode, Protector};
@@ -194,8 +194,8 @@ impl PartWriter for TextWriter {
                 && column.null.is_some()
                 && !self.speller.may_repeat(array)
             {
-                true => Cells::Values(self.speller.prepare(array, field)?, field),
-                false => Cells::Text(self.cells(array, field, column)?),
+                true => LineCells::Values(self.speller.prepare(array, field)?, field),
+                false => LineCells::Text(self.cells(array, field, column)?),
             };
             Ok(LineColumn { cells, null: column.null.as_deref().unwrap_or_default(), delimiter: &column.delimiter })
         });

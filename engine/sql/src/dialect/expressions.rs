@@ -111,7 +111,8 @@ fn binary(left: &mut Expr, operator: &BinaryOperator, right: &mut Expr) -> Resul
         (MyIntegerDivide, ..) => both("integer_divide"),
         (Arrow, ..) => both("json_extract"),
         (LongArrow, ..) => call("json_unquote", [both("json_extract")]),
-        // MySQL's work on unsigned numbers, and DataFusion's on signed ones, so only what is both may pass.
+        // MySQL's bit operators take unsigned numbers and DataFusion's take signed ones, so only values that fit both
+        // may pass.
         (BitwiseOr | BitwiseXor | BitwiseAnd, ..) => {
             let unsigned = |side: &Expr| Box::new(call("to_signed", [call("to_unsigned", [side.clone()])]));
             Expr::BinaryOp { left: unsigned(left), op: operator.clone(), right: unsigned(right) }

@@ -43,7 +43,7 @@ pub fn add_dependent_columns(body: &mut SetExpr, ordered_by: &[Expr], tables: &H
 }
 
 fn extend(select: &mut Select, ordered_by: &[Expr], tables: &HashMap<String, Arc<dyn Table>>) {
-    let scope = Scope::of(select, tables);
+    let scope = FromTables::of(select, tables);
     let rules = scope.rules(select);
     let GroupByExpr::Expressions(terms, _) = &mut select.group_by else { return };
     if terms.is_empty() || matches!(terms[0], Expr::Rollup(_)) {
@@ -93,15 +93,15 @@ fn extend(select: &mut Select, ordered_by: &[Expr], tables: &HashMap<String, Arc
 }
 
 /// The tables of a FROM clause that are known, without derived ones.
-struct Scope(Vec<Named>);
+struct FromTables(Vec<FromTable>);
 
-struct Named {
+struct FromTable {
     alias: String,
-    /// Each with whether it is in the primary key.
+    /// Each column's name, and whether it is in the primary key.
     columns: Vec<(String, bool)>,
 }
 
-impl Named {
+impl FromTable {
     fn named(&self, is_wanted: impl Fn(bool) -> bool) -> Vec<Column> {
         self.columns
             .iter()
@@ -115,7 +115,7 @@ fn alias_of(factor: &TableFactor) -> Option<&String> {
     if let TableFactor::Table { alias: Some(alias), .. } = factor { Some(&alias.name.value) } else { None }
 }
 
-impl Scope {
+impl FromTables {
     fn of(select: &Select, tables: &HashMap<String, Arc<dyn Table>>) -> Self {
         let factors = select
             .from
@@ -124,7 +124,7 @@ impl Scope {
         let named = |factor: &TableFactor| {
             let TableFactor::Table { name, .. } = factor else { return None };
             let schema = tables.get(&name.0.first()?.as_ident()?.value)?.schema();
-            Some(Named {
+            Some(FromTable {
                 alias: alias_of(factor)?.clone(),
                 columns: schema.fields().iter().map(|field| (field.name().to_lowercase(), is_key(field))).collect(),
             })
@@ -133,7 +133,7 @@ impl Scope {
     }
 
     fn find(&self, alias: Option<&str>, name: &str) -> Option<Column> {
-        let has = |table: &&Named| {
+        let has = |table: &&FromTable| {
             alias.is_none_or(|alias| alias == table.alias) && table.columns.iter().any(|(own, _)| own == name)
         };
         self.0.iter().find(has).map(|table| (table.alias.clone(), name.to_owned()))
@@ -207,7 +207,7 @@ impl Scope {
 
 /// Collects the columns outside of aggregates and subqueries.
 struct Unaggregated<'a> {
-    scope: &'a Scope,
+    scope: &'a FromTables,
     depth: usize,
     columns: Vec<Column>,
 }

@@ -13,7 +13,7 @@ use datafusion::sql::sqlparser::ast::*;
 use datafusion::sql::sqlparser::dialect::MySqlDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Tokenizer;
-use ladle_core::{Error, Result, Table};
+use ladle_core::{Error, Result, Setting, Table};
 
 use crate::Catalog;
 
@@ -28,11 +28,13 @@ pub struct Rewritten {
 
 pub fn rewrite(sql: &str, catalog: &dyn Catalog) -> Result<Rewritten> {
     let invalid = |cause: &dyn std::fmt::Display| Error::usage(format!("the SQL is not valid: {cause}"));
-    let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize_with_location().map_err(|cause| invalid(&cause))?;
+    let tokens = Tokenizer::new(&MySqlDialect {}, sql)
+        .tokenize_with_location()
+        .map_err(|cause| invalid(&cause).with_cause(cause))?;
     let statements = Parser::new(&MySqlDialect {})
         .with_tokens_with_locations(tokens::bind_tightly(tokens))
         .parse_statements()
-        .map_err(|cause| invalid(&cause.to_string().replace("sql parser error: ", "")))?;
+        .map_err(|cause| invalid(&cause.to_string().replace("sql parser error: ", "")).with_cause(cause))?;
     let Ok([mut statement @ Statement::Query(_)]) = <[Statement; 1]>::try_from(statements) else {
         return Err(invalid(&"it must be one SELECT"));
     };
@@ -53,7 +55,7 @@ struct Rewriter<'a> {
     common_tables: Vec<String>,
 }
 
-/// Quoted, so that DataFusion leaves it as it is.
+/// Puts the name in lower case, and quotes it so that DataFusion leaves it as it is.
 fn lower(name: &mut Ident) {
     (name.value, name.quote_style) = (name.value.to_lowercase(), Some('`'));
 }
@@ -71,10 +73,13 @@ fn place(name: &Ident) -> String {
 }
 
 fn lacks(what: impl std::fmt::Display) -> Error {
-    Error::usage(format!("the SQL has {what}, which ladle lacks; `import --query` runs SQL in the database"))
+    Error::usage(format!(
+        "the SQL has {what}, which ladle lacks; an import with {} runs SQL in the database",
+        Setting("query")
+    ))
 }
 
-/// DataFusion would keep or drop all of a row's copies.
+/// Whether there is an INTERSECT ALL or EXCEPT ALL, for which DataFusion would keep or drop all of a row's copies.
 fn counts_duplicates(body: &SetExpr) -> bool {
     matches!(body, SetExpr::SetOperation { op, set_quantifier, left, right }
         if (*op != SetOperator::Union && *set_quantifier == SetQuantifier::All) || counts_duplicates(left) || counts_duplicates(right))

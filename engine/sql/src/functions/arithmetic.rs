@@ -160,7 +160,8 @@ fn compute(operator: Operator, arguments: &[Argument<'_>], to: &DataType) -> Res
                 _ => fits(a.checked_mul(b)),
             })
         }
-        // These two are cut off, not rounded. Only the fine ones ever run, and are rounded where they are shown.
+        // This product and the quotient below are cut off, not rounded. They only run with `FINE_DECIMALS`, and are
+        // rounded where they are shown.
         Multiply => {
             let excess = power(left_scale + right_scale - scale)?;
             pairwise::<_, Decimal128Type>(&a, &b, to, |a, b| {

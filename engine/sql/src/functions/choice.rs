@@ -69,7 +69,7 @@ fn truths(argument: &Argument<'_>) -> Result<BooleanArray> {
     })
 }
 
-/// MySQL's: numbers widen, dates become times, and any other mixture is text.
+/// The type that MySQL gives a mixture: numbers widen, dates become times, and any other mixture is text.
 fn common_type(fields: &[FieldRef]) -> Result<DataType> {
     let types: Vec<&DataType> =
         fields.iter().map(|field| field.data_type()).filter(|data_type| !data_type.is_null()).collect();

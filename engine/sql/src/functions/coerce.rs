@@ -18,7 +18,7 @@ pub const MOST_DIGITS: u8 = 38;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
     Null,
-    /// Booleans too.
+    /// Booleans count as integers too.
     Integer,
     /// Precision and scale.
     Decimal(u8, i8),
@@ -84,7 +84,7 @@ pub fn overflow() -> Error {
 
 pub fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     let options = CastOptions { safe: false, ..CastOptions::default() };
-    cast_with_options(array, to, &options).map_err(|cause| Error::data(cause.to_string()))
+    cast_with_options(array, to, &options).map_err(|cause| Error::data(cause.to_string()).with_cause(cause))
 }
 
 impl Argument<'_> {
@@ -112,7 +112,8 @@ impl Argument<'_> {
         }
     }
 
-    /// For these columns, MySQL's number is not that of their text.
+    /// The text to read a number from. An ENUM, SET or TIME is refused, since MySQL's number for it is not that of its
+    /// text.
     fn numeric_text(&self) -> Result<StringArray> {
         if SqlType::of(self.field).is_time() || has_members(self.field) {
             return Err(Error::data(format!(
@@ -132,7 +133,7 @@ impl Argument<'_> {
             class if class.is_time() => {
                 Err(Error::data("a date or time is used as a number; use DATEDIFF, an INTERVAL or UNIX_TIMESTAMP"))
             }
-            // Decimals too, since their text gives the nearest double.
+            // Decimals go through text too, since that gives the nearest double.
             _ => {
                 Ok(Float64Array::from_unary(&self.numeric_text()?, |text| leading_number(text).parse().unwrap_or(0.0)))
             }
@@ -178,7 +179,7 @@ impl Argument<'_> {
         })
     }
 
-    /// In one of the types that functions return.
+    /// The values as `to`, which is one of the types that functions return.
     pub fn converted(&self, to: &DataType) -> Result<ArrayRef> {
         Ok(match to {
             _ if self.array.data_type() == to => self.array.clone(),

@@ -11,7 +11,7 @@ pub fn functions() -> Vec<Function> {
         try_to_text("json_extract", "tt*", |row, out| {
             let document = row.text(0).trim();
             serde_json::from_str::<IgnoredAny>(document)
-                .map_err(|cause| Error::data(format!("{} is not JSON: {cause}", quoted(document))))?;
+                .map_err(|cause| Error::data(format!("{} is not JSON: {cause}", quoted(document))).with_cause(cause))?;
             let mut found = Vec::new();
             let mut paths = (1..row.count()).map(|index| row.text(index).trim());
             for path in paths.clone() {
@@ -28,8 +28,9 @@ pub fn functions() -> Vec<Function> {
         try_to_text("json_unquote", "t", |row, out| -> Result<_> {
             let text = row.text(0);
             if text.len() > 1 && text.starts_with('"') && text.ends_with('"') {
-                *out = serde_json::from_str(text)
-                    .map_err(|cause| Error::data(format!("{} is not a JSON string: {cause}", quoted(text))))?;
+                *out = serde_json::from_str(text).map_err(|cause| {
+                    Error::data(format!("{} is not a JSON string: {cause}", quoted(text))).with_cause(cause)
+                })?;
             } else {
                 out.push_str(text);
             }
@@ -56,7 +57,7 @@ fn members(container: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// `None` if the path is not valid.
+/// Adds the values at the path to `found`. It gives `None` if the path is not valid.
 fn find<'a>(value: &'a str, path: &str, found: &mut Vec<&'a str>) -> Option<()> {
     if let Some(step) = path.strip_prefix('[') {
         let (index, rest) = step.split_once(']')?;

@@ -89,7 +89,7 @@ pub struct Function {
 }
 
 impl Function {
-    /// `names` are apart by spaces.
+    /// `names` holds the function's names, separated by spaces.
     pub fn new(
         names: &str,
         counts: RangeInclusive<usize>,

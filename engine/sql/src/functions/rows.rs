@@ -9,7 +9,7 @@ use ladle_core::Result;
 
 use super::{Argument, Function};
 
-enum Column {
+enum ArgumentValues {
     Text(StringArray),
     Bytes(BinaryArray),
     Integers(Int64Array),
@@ -19,7 +19,7 @@ enum Column {
 
 /// One row's arguments. Each is asked for as the kind that the function declared.
 pub struct Row<'a> {
-    columns: &'a [Column],
+    columns: &'a [ArgumentValues],
     index: usize,
 }
 
@@ -29,18 +29,18 @@ impl Row<'_> {
     }
 
     pub fn text(&self, argument: usize) -> &str {
-        if let Column::Text(column) = &self.columns[argument] { column.value(self.index) } else { "" }
+        if let ArgumentValues::Text(column) = &self.columns[argument] { column.value(self.index) } else { "" }
     }
 
     pub fn bytes(&self, argument: usize) -> &[u8] {
-        if let Column::Bytes(column) = &self.columns[argument] { column.value(self.index) } else { &[] }
+        if let ArgumentValues::Bytes(column) = &self.columns[argument] { column.value(self.index) } else { &[] }
     }
 
     /// `None` for an optional argument that is not given.
     pub fn optional(&self, argument: usize) -> Option<i64> {
         match self.columns.get(argument)? {
-            Column::Integers(column) => Some(column.value(self.index)),
-            Column::Times(column) => Some(column.value(self.index)),
+            ArgumentValues::Integers(column) => Some(column.value(self.index)),
+            ArgumentValues::Times(column) => Some(column.value(self.index)),
             _ => None,
         }
     }
@@ -51,7 +51,7 @@ impl Row<'_> {
     }
 
     pub fn float(&self, argument: usize) -> f64 {
-        if let Column::Floats(column) = &self.columns[argument] { column.value(self.index) } else { 0.0 }
+        if let ArgumentValues::Floats(column) = &self.columns[argument] { column.value(self.index) } else { 0.0 }
     }
 }
 
@@ -75,11 +75,11 @@ fn each_row(
     let mut column = |(index, argument): (usize, &Argument<'_>)| {
         let mut noted = |array: &dyn Array| nulls = NullBuffer::union(nulls.as_ref(), array.nulls());
         Ok(match kinds[index.min(kinds.len() - 1)] {
-            b't' => Column::Text(argument.text().inspect(|array| noted(array))?),
-            b'b' => Column::Bytes(argument.bytes().inspect(|array| noted(array))?),
-            b'i' => Column::Integers(argument.integers().inspect(|array| noted(array))?),
-            b'f' => Column::Floats(argument.floats().inspect(|array| noted(array))?),
-            _ => Column::Times(argument.times().inspect(|array| noted(array))?),
+            b't' => ArgumentValues::Text(argument.text().inspect(|array| noted(array))?),
+            b'b' => ArgumentValues::Bytes(argument.bytes().inspect(|array| noted(array))?),
+            b'i' => ArgumentValues::Integers(argument.integers().inspect(|array| noted(array))?),
+            b'f' => ArgumentValues::Floats(argument.floats().inspect(|array| noted(array))?),
+            _ => ArgumentValues::Times(argument.times().inspect(|array| noted(array))?),
         })
     };
     let columns = arguments.iter().enumerate().map(&mut column).collect::<Result<Vec<_>>>()?;

@@ -72,7 +72,7 @@ impl Moment {
         Some(Self { days: micros.div_euclid(MICROS_PER_DAY), civil: Civil::from_micros(micros).ok()? })
     }
 
-    /// From 0 for Monday.
+    /// The day of the week, from 0 for Monday.
     fn weekday(self) -> i64 {
         (self.days + 3).rem_euclid(7)
     }
@@ -293,7 +293,7 @@ fn unix_type(call: &Call<'_>) -> Result<DataType> {
     })
 }
 
-/// A date stays one under whole days.
+/// The type of a date or time plus an interval. A date stays a date if the interval is of whole days.
 fn shifted_type(call: &Call<'_>) -> Result<DataType> {
     let is_date = *call.data_type(0) == DataType::Date32
         || matches!(call.constants[0], Some(ScalarValue::Utf8(Some(text))) if text.len() <= 10);

@@ -1,4 +1,4 @@
-//! The values that a server would change with no warning at all, and so has to be spared.
+//! Finding the values that the server would change without even a warning, before they are sent.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use crate::database::loading::checked_rows;
 
 pub struct RowChecker {
     pub columns: Vec<TargetColumn>,
-    /// Of wall times that become instants.
+    /// The zone in which a wall time is read when its column holds instants.
     zone: TimeZone,
     pub session_zone: TimeZone,
 }
@@ -47,7 +47,7 @@ impl RowChecker {
         })
     }
 
-    /// For each row, whether it has an instant that the session's zone cannot spell.
+    /// For each row, whether it has an instant whose wall time occurs twice in the session's zone.
     pub fn rows_needing_utc(&self, batch: &RecordBatch) -> Vec<bool> {
         let mut needs = vec![false; batch.num_rows()];
         let instants =
@@ -60,6 +60,7 @@ impl RowChecker {
         needs
     }
 
+    /// Notes the converted values that the column would round or misread, and returns the array to send.
     fn checked(&self, array: ArrayRef, column: &TargetColumn, faults: &mut Faults) -> Result<ArrayRef> {
         let (field, declared) = (&column.field, &column.declared);
         let unit = 10i64.pow(6 - u32::from(declared.column.decimals().min(6)));
@@ -123,7 +124,7 @@ impl RowChecker {
         Ok(array)
     }
 
-    /// The dates as text for the session, with those that have a zero part as they are.
+    /// Checks the dates and spells them in the session's zone. Those with a zero part pass through as they are.
     fn keeping_zero_dates(
         &self,
         text: &BinaryArray,

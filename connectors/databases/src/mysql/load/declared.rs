@@ -12,7 +12,7 @@ const BINARY: u16 = 63;
 
 #[derive(Clone)]
 pub struct DeclaredType {
-    /// As a query's result would describe such a column.
+    /// The description that a query's result would give of such a column.
     pub column: Column,
     /// The digits in all and after the point, where the type rounds to them.
     pub digits: Option<(usize, usize)>,

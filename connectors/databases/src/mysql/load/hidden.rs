@@ -8,7 +8,8 @@ use crate::mysql::connection::Connection;
 use crate::mysql::sql::quote;
 use crate::mysql::wire::unless_refused;
 
-/// Without the TRIGGER privilege, a table seems to have no triggers. Only `SHOW GRANTS` includes what roles give.
+/// Whether the account has the TRIGGER privilege, without which a table seems to have no triggers. `SHOW GRANTS` is
+/// asked because only it includes what roles give.
 pub fn sees_triggers(connection: &mut Connection, table: &TableName) -> Result<bool> {
     let lines = unless_refused(connection.query("SHOW GRANTS"))?.unwrap_or_default();
     let grants: Vec<Grant> = lines.iter().flatten().flatten().filter_map(|line| Grant::parse(line)).collect();
@@ -64,8 +65,9 @@ fn is_like(name: &str, pattern: &str) -> bool {
     }
 }
 
-/// Whether all that a change to the table or view would write, through triggers too, has transactions, if the server
-/// says. It notes that as it opens the tables, so a statement that changes no row tells.
+/// Whether every table that a change would write to, also through a view or a trigger, has transactions. It is `None`
+/// if the server does not say. The server notes this as it opens the tables, so a statement that changes no row is
+/// enough.
 pub fn can_roll_back(connection: &mut Connection, view: &str, column: &str, updates: bool) -> Result<Option<bool>> {
     if unless_refused(connection.query("SET session_track_transaction_info = 'STATE'"))?.is_err() {
         return Ok(None);

@@ -61,7 +61,7 @@ impl Ledger {
         Ok(own)
     }
 
-    /// `None` if the server refuses the question.
+    /// Whether the ledger's named lock was taken, or `None` if the server refuses named locks.
     fn try_lock(&self, control: &mut Connection, seconds: u32) -> Result<Option<bool>> {
         let answer = unless_refused(control.query(&format!("SELECT GET_LOCK('{}', {seconds})", self.name.name)))?;
         Ok(answer.ok().map(|rows| rows == [[Some("1".to_owned())]]))
@@ -82,7 +82,8 @@ impl Ledger {
         Ok(())
     }
 
-    /// How many shares there were, and which are committed, if any is. The lock waits for a commit that is under way.
+    /// The number of shares and those that are committed, or `None` if none is. The rows are read with a lock, so as to
+    /// wait for a commit that is under way.
     pub fn committed(&self, control: &mut Connection) -> Result<Option<(usize, Vec<usize>)>> {
         let rows = if self.exists {
             control.query(&format!("SELECT shares, share FROM {} LOCK IN SHARE MODE", self.name.sql()))?
@@ -96,7 +97,8 @@ impl Ledger {
             .map(|shares| (shares, rows.iter().filter_map(|row| number(row, 1)).collect())))
     }
 
-    /// `Ok(Err(..))` says why it cannot be.
+    /// Creates the table. If the server does not allow a ledger, the inner error gives the reason for loading through
+    /// one connection.
     pub fn create(&mut self, control: &mut Connection) -> Result<Result<(), String>> {
         if !self.can_lock {
             return Ok(Err("several need a named lock, which the server refuses".into()));
@@ -124,6 +126,7 @@ impl Ledger {
         }
     }
 
+    /// Notes the share in the connection's own transaction, so that the note commits with the share's rows.
     pub fn record(&self, connection: &mut Connection, share: usize, shares: usize) -> Result<()> {
         connection.query(&format!("INSERT INTO {} VALUES ({share}, {shares})", self.name.sql())).map(drop)
     }

@@ -58,7 +58,7 @@ impl MySqlTarget {
         Ok(Self { options, load, control, limits, table, staging, session_zone })
     }
 
-    /// The plan, and why it has one connection where more were wanted.
+    /// Plans the load. If it must use one connection although more are wanted, the reason comes with the plan.
     fn plan(&self, input: &LoadInput, wanted: usize) -> Result<(LoadPlan, Option<String>)> {
         let table = self.staging.as_ref().unwrap_or(&self.table);
         let limits = &self.limits;
@@ -66,7 +66,8 @@ impl MySqlTarget {
         let reasons = [
             (input.identity.is_none(), "after a crash, the rows of SQL could not be told apart by connection"),
             (self.control.peer.is_proxied, "a proxy may send each to a server of its own"),
-            // Where one transaction would be too large, the ledger has to mend that.
+            // If one transaction would be too large, several are used all the same, and the ledger lets a rerun finish
+            // the commit.
             (
                 is_whole && limits.has_other_writers() && limits.require_room(input, 1).is_ok(),
                 "the cluster may refuse one commit after another has passed",
@@ -108,7 +109,8 @@ impl MySqlTarget {
         identity.zip(self.table.name.as_ref()).map(find).transpose()
     }
 
-    /// Fits the plan to the connections that can be had. With none, `control` loads the rows.
+    /// Opens the connections, and plans again if there are fewer than planned. If there are none, `control` loads the
+    /// rows.
     fn connect(
         &mut self,
         plan: LoadPlan,
@@ -141,7 +143,7 @@ impl MySqlTarget {
         staging.prepare(&name, |sql| Ok(!self.control.query(sql)?.is_empty()))
     }
 
-    /// In one transaction. If that fails, the staging table is emptied too.
+    /// Moves the staged rows to the target in one transaction. The staging table is emptied even if that fails.
     fn move_staged_rows(&mut self, rows: u64) -> Result<()> {
         let Some(staging) = self.staging_name() else { return Ok(()) };
         let (columns, target) = (self.table.column_list(), &self.table.sql);

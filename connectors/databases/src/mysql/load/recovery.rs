@@ -18,8 +18,9 @@ use crate::mysql::sql::quote;
 const COMMIT_EVERY: usize = 10_000;
 
 struct Comparison {
-    /// The rows of the committed shares, and those of them that the table holds.
+    /// How many rows the committed shares have.
     committed: u64,
+    /// How many of those rows the table holds.
     present: u64,
     /// Whether the table would refuse each of them a second time.
     has_key: bool,
@@ -84,7 +85,7 @@ impl MySqlTarget {
     }
 }
 
-/// Some servers insist on a primary key.
+/// Creates the copy. It gets a primary key of its own, since some servers insist on one.
 fn create(control: &mut Connection, copy: &TargetTable) -> Result<()> {
     let declare = |column: &TargetColumn| {
         let collation =
@@ -102,11 +103,11 @@ fn compare(connection: &mut Connection, copy: &TargetTable, target: &TargetTable
     let (mut cells, mut given) = (String::new(), Vec::new());
     for column in &copy.columns {
         let name = quote(column.field.name());
-        let is_given = !(column.numbers_itself || target.unique_keys.concat().contains(column.field.name()))
+        let is_given = !(column.is_auto_increment || target.unique_keys.concat().contains(column.field.name()))
             || connection.query(&format!("SELECT 1 FROM {} WHERE {name} <=> NULL LIMIT 1", copy.sql))?.is_empty();
         given.extend(is_given.then_some(column.field.name()));
         // The numbers that the server gave in place of NULL are not known.
-        if is_given || !column.numbers_itself {
+        if is_given || !column.is_auto_increment {
             cells += &format!(", IFNULL(SHA2(CAST({name} AS BINARY), 224), '')");
         }
     }

@@ -21,11 +21,12 @@ pub struct Sequence {
     step: i128,
     /// The first value that the server had not set aside for use when the load began.
     next: i128,
-    /// The values after which it has another that fits the column. One outside is a marker, and would exhaust it.
+    /// The values after which the sequence has another that fits the column. A loaded value outside this range is taken
+    /// for a marker, since moving past it would exhaust the sequence.
     followed: Range<i128>,
 }
 
-/// Gives each column whose default is a sequence's next value that sequence.
+/// Finds the sequence of each column whose default is a sequence's next value.
 pub fn find(connection: &mut Connection, columns: &mut [TargetColumn]) -> Result<()> {
     for column in columns {
         let words: Vec<String> = MySql.words(&column.default).iter().map(|word| quote(&word.text)).collect();
@@ -61,7 +62,8 @@ fn capacity(column: &Column) -> Range<i128> {
 }
 
 impl Sequence {
-    /// No rollback undoes this, but a gap in a sequence is harmless. It never moves back, and keeps to its step.
+    /// Moves the sequence past the values, by whole steps and never backwards. No rollback undoes this, but a gap in a
+    /// sequence is harmless.
     pub fn advance(&self, connection: &mut Connection, values: &ArrayRef) -> Result<()> {
         let Self { name, step, next, followed } = self;
         let Some(values) = sequence_values(values)? else { return Ok(()) };
@@ -72,7 +74,8 @@ impl Sequence {
             Err(error) if steps >= 0 => Err(Error::usage(format!(
                 "the sequence {name} must be moved past the loaded values, or a later insert may get the same; \
                  GRANT INSERT ON {name} to this account, or leave its column out: {error}"
-            ))),
+            ))
+            .with_cause(error)),
             _ => Ok(()),
         }
     }

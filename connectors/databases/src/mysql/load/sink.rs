@@ -20,15 +20,16 @@ use crate::mysql::options::Options;
 use crate::mysql::session::{Peer, Session, is_over_limit, kill_on_cancel};
 
 pub struct LoadPlan {
-    /// The parts of the source.
+    /// How many parts the source is read in.
     pub shares: usize,
-    /// One for each share, or one for all.
+    /// There is either a connection for each share, or one for all of them.
     pub connections: usize,
     /// The shares that an interrupted run has committed.
     pub done: Vec<usize>,
-    /// Takes the rows of those shares in place of the target, which then gets none.
+    /// During recovery, these statements load the committed shares into a copy, and the target gets no rows.
     pub copy: Option<Statements>,
     pub is_load_data_refused: AtomicBool,
+    /// The statement that sets up each connection.
     pub session: String,
     pub statements: Statements,
     pub checker: RowChecker,
@@ -36,7 +37,7 @@ pub struct LoadPlan {
 }
 
 impl LoadPlan {
-    /// The rows that would be doubled if they were loaded again, and the others, which an update key finds.
+    /// Splits the rows into those that a second load would double, and those that it would only update again.
     fn by_repeatability(&self, rows: &RecordBatch) -> Result<[RecordBatch; 2]> {
         let Statements { key, inserts, .. } = &self.statements;
         let is_new = |row| *inserts && (key.is_empty() || key.iter().any(|column| rows.column(*column).is_null(row)));
@@ -48,8 +49,8 @@ impl LoadPlan {
     }
 }
 
-/// Up to so many connections to the same server as `control`, and why there are no more. If the account may have no
-/// other, there is none.
+/// Opens up to `count` connections to the same server as `control`. If it opens fewer, or none, it gives the reason
+/// too.
 pub fn connect(options: &Options, control: &Connection, count: usize) -> Result<(Vec<Connection>, Option<String>)> {
     let mut connections = Vec::new();
     while connections.len() < count {
@@ -67,7 +68,7 @@ pub fn connect(options: &Options, control: &Connection, count: usize) -> Result<
     Ok((connections, None))
 }
 
-/// Whoever lent it the connections rolls them back after a failure.
+/// The sink only borrows its connections. After a failure, their owner must roll them back.
 pub struct MySqlSink<'a> {
     plan: LoadPlan,
     connections: Vec<Mutex<&'a mut Connection>>,

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field};
 use ladle_core::{Error, Result, SqlType, pinned};
 use ladle_values::build::used_bytes;
 use ladle_values::convert::require_column;
-use ladle_values::lines::{Cells, LineColumn, LineWriter};
+use ladle_values::lines::{LineCells, LineColumn, LineWriter};
 use ladle_values::spell::{Speller, rewrite};
 
 use super::limits::ServerLimits;
@@ -25,7 +25,7 @@ pub enum Action {
         tail: String,
         load_data: Option<String>,
     },
-    /// Joins the table to the rows, by the key's condition.
+    /// `UPDATE`, which joins the table to a UNION of the rows on the update key.
     Update {
         head: String,
         on: String,
@@ -43,9 +43,9 @@ pub struct Statements {
     pub action: Action,
     /// What the statements do, whichever of their forms is used. It is hashed into the name of the export's ledger.
     pub identity: String,
-    /// The columns of the update key.
+    /// The positions of the update key's columns among those that are loaded.
     pub key: Vec<usize>,
-    /// Whether rows that match none are inserted.
+    /// Whether a row that matches no row of the table is inserted.
     pub inserts: bool,
     pub most_bytes: usize,
     pub most_row_bytes: usize,
@@ -156,18 +156,18 @@ impl Statements {
         self.join_cells(batch, speller, line_writer, ("\t", "\n", b"\\N"), |index, array, field| {
             Ok(match array.data_type() {
                 DataType::Utf8 | DataType::Binary if self.is_hex[index] => {
-                    Cells::Text(rewrite(&speller.spell(array, field)?, write_hex)?)
+                    LineCells::Text(rewrite(&speller.spell(array, field)?, write_hex)?)
                 }
-                DataType::Utf8 => Cells::Text(match speller.spell(array, field)? {
+                DataType::Utf8 => LineCells::Text(match speller.spell(array, field)? {
                     text if memchr::memchr3(b'\\', b'\t', b'\n', used_bytes(&text)).is_none() => text,
                     text => rewrite(&text, |_, cell, out| write_escaped(cell, *b"\\\t\n", out))?,
                 }),
-                _ => Cells::Values(exact(array)?, field),
+                _ => LineCells::Values(exact(array)?, field),
             })
         })
     }
 
-    /// The rows as literals, with `between` in the middle of each two.
+    /// The rows as SQL literals, with `between` between one row and the next.
     pub fn literals(
         &self,
         batch: &RecordBatch,
@@ -181,22 +181,22 @@ impl Statements {
                     out.extend_from_slice(prefix);
                     write_escaped(cell, *b"\\'\0", out).map(|()| out.push(b'\''))
                 });
-                cells.map(Cells::Text)
+                cells.map(LineCells::Text)
             };
             match array.data_type() {
                 DataType::Binary => quoted(b"_binary'"),
                 DataType::Utf8 if SqlType::of(field) == SqlType::Decimal => {
-                    Ok(Cells::Text(plain_decimals(&speller.spell(array, field)?)?))
+                    Ok(LineCells::Text(plain_decimals(&speller.spell(array, field)?)?))
                 }
                 DataType::Utf8 | DataType::Date32 | DataType::Timestamp(..) => quoted(b"'"),
-                // With no exponent it would be a decimal, which has no negative zero.
+                // Without an exponent the server would read a decimal, which has no negative zero.
                 DataType::Float32 | DataType::Float64 => {
-                    Ok(Cells::Text(rewrite(&speller.spell(&exact(array)?, field)?, |_, cell, out| {
+                    Ok(LineCells::Text(rewrite(&speller.spell(&exact(array)?, field)?, |_, cell, out| {
                         out.extend(cell.iter().chain(b"e0".iter().filter(|_| !cell.contains(&b'e'))));
                         Ok(())
                     })?))
                 }
-                _ => Ok(Cells::Values(array.clone(), field)),
+                _ => Ok(LineCells::Values(array.clone(), field)),
             }
         })?;
         text.truncate(text.len().saturating_sub(between.len()));
@@ -209,7 +209,7 @@ impl Statements {
         speller: &Speller,
         line_writer: &mut LineWriter,
         (field_end, row_end, null): (&'a str, &'a str, &'a [u8]),
-        cells: impl Fn(usize, &ArrayRef, &'a Field) -> Result<Cells<'a>>,
+        cells: impl Fn(usize, &ArrayRef, &'a Field) -> Result<LineCells<'a>>,
     ) -> Result<Vec<u8>> {
         let width = self.is_hex.len();
         let column = |index| {
@@ -272,7 +272,8 @@ fn union_head(table: &TargetTable) -> String {
     format!("SELECT {} FROM {} WHERE FALSE", table.loaded().map(column).collect::<Vec<_>>().join(", "), table.sql)
 }
 
-/// The name is never opened: the client answers the server's request for it with its own stream.
+/// The `LOAD DATA` statement. The file that it names is never opened: the client answers the server's request for it
+/// with the rows.
 fn load_data(table: &TargetTable) -> String {
     let (mut targets, mut assignments) = (Vec::new(), Vec::new());
     for (index, column) in table.loaded().enumerate() {

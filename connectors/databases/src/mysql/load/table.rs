@@ -20,9 +20,9 @@ use crate::mysql::wire::unless_refused;
 
 #[derive(Clone)]
 pub struct TargetColumn {
-    /// In the type that holds the column's values exactly.
+    /// The column, in the type that holds its values exactly.
     pub field: Field,
-    /// In the type that a source is to give: the same, unless the user has mapped it.
+    /// The column as the source is asked for it. It differs from `field` only if the user has mapped its type.
     pub offered: Field,
     pub declared: DeclaredType,
     pub declaration: String,
@@ -30,11 +30,11 @@ pub struct TargetColumn {
     pub collation: String,
     pub is_generated: bool,
     pub is_invisible: bool,
-    pub numbers_itself: bool,
-    /// As the server words it, or empty.
+    pub is_auto_increment: bool,
+    /// The column's default as the server words it. It is empty if there is none.
     pub default: String,
     pub sequence: Option<Sequence>,
-    /// Whether the server would refuse a NULL, or put another value in its place, other than the next number.
+    /// Whether the server would refuse a NULL or silently replace it. AUTO_INCREMENT does not count as replacing.
     pub refuses_null: bool,
     /// Whether dates with zero parts may pass, as text.
     pub takes_zero_dates: bool,
@@ -58,7 +58,7 @@ impl TargetColumn {
             collation: String::new(),
             is_generated: false,
             is_invisible: false,
-            numbers_itself: false,
+            is_auto_increment: false,
             default: String::new(),
             sequence: None,
             refuses_null: false,
@@ -69,8 +69,9 @@ impl TargetColumn {
 
 #[derive(Default)]
 pub struct TargetTable {
+    /// The name as it is written in SQL.
     pub sql: String,
-    /// `None` for a procedure.
+    /// The table's name, or `None` for a procedure.
     pub name: Option<TableName>,
     pub columns: Vec<TargetColumn>,
     /// The columns of each unique index.
@@ -189,15 +190,15 @@ impl TargetTable {
     fn read(connection: &mut Connection, typed: &str, options: &Options) -> Result<Self> {
         let (name, listed) = catalog::find_table(connection, typed)?;
         let status = catalog::table_status(connection, &name)?;
-        let (name, numbers_itself) =
+        let (name, is_auto_increment) =
             (status.table.clone(), |record: &Record| record.get("extra").contains("auto_increment"));
         let column = |record: &Record| TargetColumn {
             is_generated: ["VIRTUAL", "STORED", "PERSISTENT"].iter().any(|kind| record.get("extra").contains(kind)),
             collation: record.get("collation").into(),
             is_invisible: record.get("extra").contains("INVISIBLE"),
-            numbers_itself: numbers_itself(record),
+            is_auto_increment: is_auto_increment(record),
             default: record.get("default").into(),
-            refuses_null: record.get("null") == "NO" && !numbers_itself(record),
+            refuses_null: record.get("null") == "NO" && !is_auto_increment(record),
             ..TargetColumn::new(record.get("field"), record.get("type"), options)
         };
         let mut exists = |table: &str, condition: String| {
@@ -233,7 +234,7 @@ impl TargetTable {
                         .collect()
                 })
                 .collect(),
-            has_auto_increment: listed.iter().any(numbers_itself),
+            has_auto_increment: listed.iter().any(is_auto_increment),
             is_view: status.is_view,
             is_partial: false,
             no_rollback: behind.without_transactions(),

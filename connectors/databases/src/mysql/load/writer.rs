@@ -29,12 +29,12 @@ const ROW_ERRORS: [u16; 36] = [
 ];
 /// Texts of two character sets cannot be joined or compared. Where a key's set lacks a character, that is all that is said.
 const MIXED_CHARACTER_SETS: [u16; 3] = [1267, 1270, 1271];
-/// What other servers say of a text that cannot be converted.
+/// The errors by which other server versions report a text that cannot be converted.
 const UNCONVERTED: [u16; 3] = [1366, 3854, 3988];
-/// `LOAD DATA LOCAL` is unknown, turned off or not supported, say servers and proxies.
+/// The errors by which servers and proxies say that `LOAD DATA LOCAL` is unknown, turned off or not supported.
 const LOAD_DATA_REFUSED: [u16; 5] = [1047, 1148, 1235, 3948, 4166];
 
-/// The first thing that the server has warned of and that concerns the values.
+/// The server's first warning about the values of the last statement, as an error.
 pub fn first_warning(connection: &mut Connection, outcome: &Outcome) -> Result<Option<Error>> {
     if outcome.warnings == 0 {
         return Ok(None);
@@ -44,12 +44,14 @@ pub fn first_warning(connection: &mut Connection, outcome: &Outcome) -> Result<O
         listed.iter().filter_map(|row| Some((row.get(1)?.as_ref()?.parse().ok()?, row.get(2)?.as_ref()?)));
     let first = warnings
         .find(|(code, _)| !HARMLESS_WARNINGS.contains(code))
-        .map(|(code, message)| Error::data(server_error(code, message).to_string()));
+        .map(|(code, message)| server_error(code, message))
+        .map(|warning| Error::data(warning.to_string()).with_cause(warning));
     Ok(first.or_else(|| {
         (listed.len() < outcome.warnings.into()).then(|| Error::data("the server gave more warnings than it lists"))
     }))
 }
 
+/// Sends batches through one connection, and narrows a refused statement down to the row that caused it.
 pub struct Loader<'a> {
     pub connection: &'a mut Connection,
     pub plan: &'a LoadPlan,
@@ -295,6 +297,7 @@ impl<'a> Loader<'a> {
         Error::data(value.map_or(message.clone(), |(name, value)| {
             format!("column {name} holds {value}, which the server refuses: {message}")
         }))
+        .with_cause(refusal)
     }
 }
 
@@ -304,7 +307,7 @@ enum Attempt {
     Split(usize),
 }
 
-/// An upsert counts a row that it changed twice.
+/// Fails if the server skipped a row. Its count may be higher than `sent`, since an upsert counts a changed row twice.
 fn require_all(affected: u64, sent: u64) -> Result<()> {
     if affected < sent { Err(Error::data("the server skipped the row")) } else { Ok(()) }
 }

@@ -13,7 +13,7 @@ use crate::postgres::sql::{literal, quoted_list, row_text, same_values};
 
 const WAY_OUT: &str = "leave such rows out, or if that is what the table is meant to do, add allowDroppedRows=true \
     to the URL";
-/// Code that gives back the old row, which the server counts as updated.
+/// Matches the code of a trigger that returns the old row, which the server still counts as updated.
 const KEEPS_OLD: &str = r"(\mreturn\M[^;]*|\mnew\s*:?=\s*)\mold\M(?!\s*\.)";
 
 #[derive(Clone)]
@@ -89,7 +89,8 @@ impl Audit {
         }))
     }
 
-    /// `insert` gives the server's count. A doubt is for [`Self::settle`].
+    /// Runs `insert`, which gives the server's count of rows. If rows are missing from that count but may have been
+    /// written elsewhere, they are returned for [`Self::settle`] to look for.
     pub fn insert(
         &self,
         connection: &Connection,

@@ -158,7 +158,8 @@ impl TableTarget for PostgresTarget {
         if let Some((staging, name)) = self.load.staging.as_ref().zip(self.staging.as_ref()) {
             staging.prepare(name, |sql| Ok(!connection.query(sql)?.is_empty()))?;
         }
-        // Updates keep their order. Otherwise one thread parses while the server takes another's rows.
+        // Updates are read in one part, to keep their order. Otherwise, several parts let one thread parse while the
+        // server takes another's rows.
         let parts = if self.load.update.is_some() { 1 } else { input.parts };
         let outcome =
             ladle_core::run(source()?, Box::new(PostgresSink::new(connection, plan, before_commit, job)), parts, job);

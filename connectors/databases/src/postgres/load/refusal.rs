@@ -5,7 +5,8 @@ use tokio_postgres::error::DbError;
 
 use crate::postgres::server_error::translate;
 
-/// `table` is the name that was copied to, without its schema and quotes. An error about one row has its index.
+/// The server's refusal as our error, which carries a row's index if that row caused it. `table` is the name that was
+/// copied to, without its schema and quotes.
 pub fn blame(cause: tokio_postgres::Error, table: &str, columns: &[&str], rows: usize) -> Error {
     let place = cause.as_db_error().and_then(|refusal| {
         let (line, column) = place(refusal.where_()?, table, columns)?;
@@ -31,8 +32,9 @@ fn is_caused_by_row(refusal: &DbError, is_in_value: bool) -> bool {
     }
 }
 
-/// From `COPY orders, line 7, column price: "x"`, of which other languages keep only the names, the number and their
-/// order. The lines before it are a trigger's, and those after it a value's.
+/// Reads the line and column from a context such as `COPY orders, line 7, column price: "x"`. A server in another
+/// language keeps only the names, the number and their order. Lines before that one come from a trigger, and lines
+/// after it belong to the value.
 fn place<'a>(context: &str, table: &str, columns: &[&'a str]) -> Option<(usize, Option<&'a str>)> {
     let rest = context.lines().find_map(|line| match line.strip_prefix("COPY ") {
         Some(rest) => rest.strip_prefix(table),

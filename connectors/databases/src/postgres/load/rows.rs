@@ -24,17 +24,20 @@ use crate::postgres::sql::quote;
 
 #[derive(Clone)]
 pub struct TargetColumn {
-    /// As it is sent, and as the source is asked for it.
+    /// The column in the type in which it is sent.
     pub field: Field,
+    /// The column as the source is asked for it.
     pub offered: Field,
     pub is_generated: bool,
+    /// Whether its values are sent as text that only the server can read, as for arrays and intervals.
     pub is_parsed_by_server: bool,
-    /// For such a column: its type without and with a modifier, by which the server would round a value.
+    /// Two casts: one that keeps a value whole, and one that narrows it as the column would. A value for which they
+    /// differ would be rounded.
     pub narrowing: Option<[String; 2]>,
     /// For money: the decimal point of the server's locale, which is empty if its money has no decimals.
     money_point: Option<String>,
     most_characters: Option<usize>,
-    /// Tells text that has more digits than its parts can hold at all.
+    /// For a type made of floats or times: tests whether a text has more digits than those can hold.
     is_too_fine: Option<fn(&str) -> bool>,
 }
 
@@ -56,7 +59,8 @@ impl TargetColumn {
         let narrowing: Option<[String; 2]> = match (column.type_(), column.type_modifier()) {
             (&Type::MONEY, _) => Some(["numeric".into(), "numeric::money::numeric".into()]),
             (&Type::NAME | &Type::CHAR, _) => Some(["text".into(), format!("\"{}\"::text", column.type_().name())]),
-            // Its parts may have modifiers, so only the server's own spelling is known to be kept.
+            // The parts of such a type may round, so a value is only known to be kept if the server spells it back the
+            // same.
             (own, _) if has_declared_parts(own) => {
                 Some(["text".into(), format!("{}.{}::text", quote(own.schema()), quote(own.name()))])
             }

@@ -13,7 +13,8 @@ const MOST_DRAWS: i128 = 20_000_000;
 /// A default that is a sequence's next value, under any casts. It captures the sequence's name.
 const NEXT_VALUE: &str = r#"^\(*nextval\(+'((?:[^']|'')+)'(?:::[\w ."]+(?:\([\d,]+\))?|\))+$"#;
 
-/// Its values are kept times the sign of its step, so that they always rise.
+/// A sequence that a loaded column draws from. Its values are multiplied by the sign of its step, so that they always
+/// rise.
 #[derive(Clone)]
 pub struct Sequence {
     name: String,
@@ -33,7 +34,8 @@ pub struct Sequence {
     highest: [Option<i128>; 2],
 }
 
-/// A partition or a view takes its defaults from the table above or beneath it, and a column from its domain.
+/// The sequences of the loaded columns. A default may also come from a partition's parent, from the table beneath a
+/// view, or from the column's domain.
 pub fn find(connection: &Connection, table: &CatalogTable, columns: &[&str]) -> Result<Vec<Sequence>> {
     if !connection.options.moves_sequences {
         return Ok(Vec::new());
@@ -80,8 +82,8 @@ pub fn find(connection: &Connection, table: &CatalogTable, columns: &[&str]) -> 
 }
 
 impl Sequence {
-    /// The length of its last stretch. A value there is most often a mark such as "unknown", and to move past that
-    /// would use the sequence up.
+    /// The length of the last stretch of its range. A value there is most often a marker such as "unknown", and to move
+    /// past that would use the sequence up.
     fn stretch(&self) -> i128 {
         ((self.range.end() - self.range.start()) / 1000).max(self.step)
     }
@@ -132,8 +134,9 @@ impl Sequence {
         Ok(last * self.sign)
     }
 
-    /// No rollback undoes this, but a gap in a sequence is harmless. It never moves back, and keeps to its step.
-    /// Unless `is_needed`, as after mere updates, it is done only if the account may.
+    /// Moves the sequence past the noted values, by whole steps and never backwards. No rollback undoes this, but a gap
+    /// in a sequence is harmless. After mere updates `is_needed` is false, and the sequence is moved only if the
+    /// account may set it.
     pub fn advance(&mut self, connection: &Connection, is_needed: bool) -> Result<()> {
         if is_needed {
             self.require_access()?;

@@ -30,14 +30,16 @@ const COPY_BYTES: usize = 6 << 20;
 pub struct LoadPlan {
     /// What each transaction runs first.
     pub start: String,
+    /// The COPY statement that takes the rows.
     pub copy: String,
-    /// That table's bare name.
+    /// The name of the table that `copy` writes to, without its schema and quotes.
     pub copied_to: String,
-    /// They move the rows on from there. With none, it is the table itself.
+    /// The steps that move the copied rows into the target. With none, they were copied straight into it.
     pub steps: Vec<Step>,
     pub only_inserts: bool,
     pub audit: Option<Audit>,
-    /// Where rows go straight to the table, these keep those that the audit must look for.
+    /// These two create and fill a temporary table with the rows that the audit must look for, when rows are copied
+    /// straight into the target.
     pub create_changes: String,
     pub copy_changes: String,
     pub sequences: Vec<Sequence>,
@@ -53,7 +55,7 @@ struct Transaction {
     uncounted: Option<UncountedRows>,
 }
 
-/// Gives the server's count, or its refusal.
+/// Runs one COPY, and gives the server's count of rows or its refusal.
 fn send(connection: &Connection, copy: &str, text: &Bytes) -> Result<Result<u64, tokio_postgres::Error>> {
     connection.watch(async {
         let mut input = std::pin::pin!(connection.client.copy_in(copy).await?);
@@ -86,7 +88,7 @@ impl<'a> PostgresSink<'a> {
         }
     }
 
-    /// An error about one row has its index.
+    /// Copies the rows, and checks that none was dropped or rounded. An error about one row carries that row's index.
     fn copy(&self, connection: &Connection, rows: &RecordBatch, text: &Bytes) -> Result<Option<UncountedRows>> {
         let LoadPlan { copy, copied_to, columns, steps, audit, .. } = &self.plan;
         let names = || columns.iter().map(|column| column.field.name().as_str()).collect::<Vec<_>>();
@@ -134,7 +136,8 @@ impl<'a> PostgresSink<'a> {
             rows = arrow_select::filter::filter_record_batch(&rows, &is_good)?;
             text = copy_text(&rows, &self.plan.columns)?.into();
         };
-        // They are looked for once, before the commit, since that may take a scan.
+        // Rows that the server did not count are kept, and looked for once before the commit, since that may take a
+        // scan.
         if let Some((uncounted, audit)) = uncounted.zip(self.plan.audit.as_ref()) {
             if !audit.may_keep_rows {
                 return Err(
@@ -175,14 +178,15 @@ impl<'a> PostgresSink<'a> {
         Ok(())
     }
 
-    /// In one message, so that a pooler has no moment in which to take the session away.
+    /// Commits and begins again in one message, so that a pooler has no moment in which to take the session away.
     fn commit_and_go_on(&self, transaction: &mut Transaction) -> Result<()> {
         self.apply(transaction)?;
         let connection = &transaction.connection;
         connection.run(&format!("COMMIT; {}; {}", connection.opening(Purpose::Load), self.plan.start))
     }
 
-    /// Constraints that are deferred fail here too, and not in the commit.
+    /// Does all that must precede a commit. Deferred constraints are checked here too, so that the commit does not fail
+    /// on them.
     fn apply(&self, Transaction { connection, rows, sequences, uncounted }: &mut Transaction) -> Result<()> {
         let (LoadPlan { steps, audit, .. }, copied) = (&self.plan, std::mem::take(rows) as u64);
         if let Some((uncounted, audit)) = uncounted.take().zip(audit.as_ref()) {
@@ -237,7 +241,7 @@ impl PartWriter for CopyWriter<'_> {
         }
         self.bytes += batch.get_array_memory_size();
         self.pending.push(batch.clone());
-        // Each bad row has its whole COPY sent again.
+        // Where rows may be rejected, batches stay small, since each bad row has its whole COPY sent again.
         if self.bytes >= COPY_BYTES || self.sink.job.allows_rejects() { self.flush() } else { Ok(()) }
     }
 

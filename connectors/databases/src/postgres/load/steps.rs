@@ -18,15 +18,16 @@ pub enum Step {
     Run(String),
     /// Counts the rows that an update finds no key for.
     Unmatched(String),
-    /// Stops the load for this reason if the statement gives a row.
+    /// A query and a reason. If the query gives a row, the load stops for that reason.
     Refuse(String, String),
-    /// It inserts the rows of `from`. `pending` counts them, unless they are all that were copied.
+    /// `sql` inserts the rows of `from`. The query `pending` counts them, and is `None` if they are all the copied
+    /// rows.
     Insert {
         sql: String,
         from: String,
         pending: Option<String>,
     },
-    /// The others are for [`Audit::update`].
+    /// `sql` updates the table. [`Audit::update`] checks its result by the queries `matched` and `stale`.
     Update {
         sql: String,
         matched: String,
@@ -43,7 +44,7 @@ impl Step {
         }
     }
 
-    /// Returns whether it had rows to insert.
+    /// Runs the step, and returns whether it had rows to insert.
     pub fn run(&self, connection: &Connection, audit: Option<&Audit>, copied: u64, job: &Job) -> Result<bool> {
         match (self, audit) {
             (Self::Insert { sql, .. }, None) => return Ok(connection.change(sql)? > 0),
@@ -100,7 +101,7 @@ pub fn update(connection: &Connection, table: &CatalogTable, columns: &[&str], u
          WHERE rank > 1)",
         quoted_list(&key)
     )));
-    // The server refuses to set such a column even to the value that it has.
+    // The server refuses to set a GENERATED ALWAYS column, even to the value that it has.
     let always = connection.values(&format!(
         "SELECT attname FROM pg_attribute WHERE attidentity = 'a' AND attrelid IN {}",
         table.with_base()
