@@ -16,7 +16,7 @@ use ladle_core::{Error, PartWriter, Result, SqlType, most_characters};
 use ladle_values::foreign_types::{Calendar, mark_unreadable, mark_uuid};
 use serde_json::{Value, json};
 
-use super::codec::Compressor;
+use super::codec::{BlockOutput, Compressor};
 use super::conventions::{Conventions, SPARK_JULIAN_KEY, SPARK_TYPE_KEY, settle, with_spark_type};
 use super::hive_layout::{WALL_TIMES_KEY, spark_keys};
 use super::sqoop_types::{Naming, PARQUET_SCHEMA_KEY, avro_name};
@@ -123,29 +123,35 @@ pub fn writer(
         .collect();
     let schema = Schema::new_with_metadata(fields, [(SCHEMA_METADATA_KEY.to_owned(), json)]);
     let encoder = WriterBuilder::new(schema).build_encoder::<AvroBinaryFormat>().map_err(Error::internal)?;
-    Ok(Box::new(AvroWriter { encoder, codec, compressor: Compressor::new(codec), sync, output }))
+    Ok(Box::new(AvroWriter { encoder, codec, sync, output: BlockOutput::new(output) }))
 }
 
 struct AvroWriter {
     encoder: Encoder,
     codec: Codec,
-    compressor: Compressor,
     sync: [u8; 16],
-    output: Box<dyn Output>,
+    output: BlockOutput,
 }
 
-impl AvroWriter {
-    fn write_block(&mut self, rows: usize, plain: &[u8]) -> io::Result<()> {
-        let packed = self.compressor.bare_block(plain)?;
+/// Gives `write` the parts of one block of the container.
+fn write_block(
+    rows: usize,
+    plain: &[u8],
+    codec: Codec,
+    sync: &[u8],
+    write: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    Compressor::with(codec, |compressor| {
+        let packed = compressor.bare_block(plain)?;
         let mut checksum = Vec::new();
-        if self.codec == Codec::Snappy {
+        if codec == Codec::Snappy {
             checksum.extend(crc32fast::hash(plain).to_be_bytes());
         }
         let mut lengths = Vec::new();
         write_long(rows, &mut lengths);
         write_long(packed.len() + checksum.len(), &mut lengths);
-        [&lengths, packed, &checksum, &self.sync].into_iter().try_for_each(|part| self.output.write_all(part))
-    }
+        [&lengths, packed, &checksum, sync].into_iter().try_for_each(write)
+    })
 }
 
 impl PartWriter for AvroWriter {
@@ -153,8 +159,15 @@ impl PartWriter for AvroWriter {
         self.encoder
             .encode(&RecordBatch::try_new(self.encoder.schema(), batch.columns().to_vec())?)
             .map_err(Error::internal)?;
-        let rows = self.encoder.flush();
-        self.write_block(rows.len(), rows.bytes()).map_err(write_failed)
+        let (rows, codec, sync) = (self.encoder.flush(), self.codec, self.sync);
+        let written = match codec {
+            Codec::None => write_block(rows.len(), rows.bytes(), codec, &sync, |part| self.output.write_all(part)),
+            _ => self.output.push(rows.bytes().len(), move || {
+                let mut block = Vec::with_capacity(rows.bytes().len());
+                write_block(rows.len(), rows.bytes(), codec, &sync, |part| block.write_all(part)).map(|()| block)
+            }),
+        };
+        written.map_err(write_failed)
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -13,6 +13,7 @@ mod job;
 pub mod network;
 mod origin;
 pub mod pinned;
+pub mod pool;
 mod run;
 mod scan;
 mod setting;

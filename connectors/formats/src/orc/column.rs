@@ -12,6 +12,7 @@ use orc_rust::proto::r#type::Kind;
 use orc_rust::proto::{StringPair, Type, stream};
 
 use super::statistics::Statistics;
+use super::stream::StreamBytes;
 use super::{runs, times};
 use crate::conventions::SPARK_TYPE_KEY;
 
@@ -52,9 +53,9 @@ pub struct Column {
     /// Empty until the stripe has a NULL.
     present: Vec<bool>,
     booleans: Vec<bool>,
-    data: Vec<u8>,
+    data: StreamBytes,
     /// Lengths, scales or nanoseconds.
-    secondary: Vec<u8>,
+    secondary: StreamBytes,
     groups: Vec<Group>,
 }
 
@@ -69,32 +70,42 @@ struct Group {
 
 pub struct Stream {
     pub kind: stream::Kind,
-    pub bytes: Vec<u8>,
+    pub bytes: StreamBytes,
     /// For each group, the offset at which it starts, and what a reader then skips: values of a run, and bits.
     pub starts: Vec<(usize, Vec<u64>)>,
 }
 
 impl Stream {
     /// `skips` has a zero if the bytes are runs.
-    fn new(kind: stream::Kind, bytes: Vec<u8>, offsets: impl Iterator<Item = usize>, skips: &[u64]) -> Self {
+    fn new(kind: stream::Kind, bytes: StreamBytes, offsets: impl Iterator<Item = usize>, skips: &[u64]) -> Self {
         Self { kind, bytes, starts: offsets.map(|offset| (offset, skips.to_vec())).collect() }
     }
 
     fn of_booleans(kind: stream::Kind, values: &[bool], firsts: Vec<usize>) -> Self {
         let mut bytes = Vec::new();
         let starts = runs::booleans(values, &firsts, &mut bytes).into_iter().zip(firsts);
-        Self { kind, bytes, starts: starts.map(|(offset, first)| (offset, vec![0, first as u64 % 8])).collect() }
+        Self {
+            kind,
+            bytes: bytes.into(),
+            starts: starts.map(|(offset, first)| (offset, vec![0, first as u64 % 8])).collect(),
+        }
     }
 }
 
 impl Column {
     pub fn memory(&self) -> usize {
-        self.present.len() + self.booleans.len() + self.data.len() + self.secondary.len()
+        self.present.len() + self.booleans.len() + self.data.plain_length() + self.secondary.plain_length()
+    }
+
+    /// The streams that grow as rows are written. The others are made when the stripe ends.
+    pub fn growing_streams(&mut self) -> [&mut StreamBytes; 2] {
+        [&mut self.data, &mut self.secondary]
     }
 
     /// Must come before the first rows. No run spans two writes, so a reader can start here.
     pub fn start_group(&mut self) {
-        let (booleans, data, secondary) = (self.booleans.len(), self.data.len(), self.secondary.len());
+        let (booleans, data, secondary) =
+            (self.booleans.len(), self.data.plain_length(), self.secondary.plain_length());
         self.groups.push(Group { rows: self.rows, booleans, data, secondary, statistics: Statistics::default() });
     }
 
@@ -115,7 +126,7 @@ impl Column {
         if let Some(group) = self.groups.last_mut() {
             group.statistics.add(&Statistics::of(&values, values.len() < array.len()));
         }
-        let (data, secondary) = (&mut self.data, &mut self.secondary);
+        let (data, secondary) = (&mut self.data.open, &mut self.secondary.open);
         match values.data_type() {
             DataType::Boolean => self.booleans.extend(values.as_boolean().values()),
             DataType::Int8 => runs::bytes(values.as_primitive::<Int8Type>().values().inner(), data),

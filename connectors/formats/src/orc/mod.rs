@@ -6,6 +6,7 @@ mod column;
 mod read;
 mod runs;
 mod statistics;
+mod stream;
 mod times;
 mod write;
 

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use ladle_core::io::Output;
+use ladle_core::pool::OrderedTasks;
 use ladle_core::{Error, PartWriter, Result};
 use orc_prost::Message;
 use orc_rust::proto::{
@@ -13,17 +14,13 @@ use orc_rust::proto::{
     stream, r#type,
 };
 
-use super::block_header;
 use super::column::{Column, orc_type, require_storable};
 use super::statistics::Statistics;
-use crate::codec::Compressor;
+use super::stream::{BLOCK_BYTES, StreamBytes, compress};
 use crate::hive_layout::PROLEPTIC_KEY;
 use crate::{Codec, write_failed};
 
 const MAGIC: &str = "ORC";
-const BLOCK_BYTES: usize = 256 << 10;
-/// What a block holds. The rest of its room is for a frame around bytes that do not shrink.
-const PLAIN_BYTES: usize = BLOCK_BYTES - 1024;
 /// The rows of an entry in the row index.
 const GROUP_ROWS: usize = 10_000;
 /// The first that says that a file has its columns' real names, and that every Hive from 2.3 on knows.
@@ -79,7 +76,9 @@ pub fn writer(
         footer,
         totals: vec![Statistics::default(); fields.len()],
         stripes: Metadata::default(),
-        blocks: Blocks { kind: compression(codec)?, compressor: Compressor::new(codec) },
+        codec,
+        compression: compression(codec)?,
+        compressing: OrderedTasks::default(),
         output,
         length: MAGIC.len() as u64,
     }))
@@ -94,63 +93,54 @@ struct OrcWriter {
     /// Each column's, over the stripes so far.
     totals: Vec<Statistics>,
     stripes: Metadata,
-    blocks: Blocks,
+    codec: Codec,
+    compression: CompressionKind,
+    compressing: OrderedTasks<io::Result<CompressedBlocks>>,
     output: BufWriter<Box<dyn Output>>,
     /// Of the file so far.
     length: u64,
 }
 
-struct Blocks {
-    kind: CompressionKind,
-    compressor: Compressor,
-}
-
-/// A stream as it is stored.
-struct Packed {
-    bytes: Vec<u8>,
-    /// Where each block starts, and where the last ends. Empty without compression.
-    blocks: Vec<u64>,
-}
-
-impl Packed {
-    /// How the row index names an offset in the plain bytes.
-    fn position(&self, offset: usize) -> Vec<u64> {
-        match self.blocks.get(offset / PLAIN_BYTES) {
-            Some(block) => vec![*block, (offset % PLAIN_BYTES) as u64],
-            None => vec![offset as u64],
-        }
-    }
-}
-
-impl Blocks {
-    fn pack(&mut self, plain: Vec<u8>) -> io::Result<Packed> {
-        if self.kind == CompressionKind::None {
-            return Ok(Packed { bytes: plain, blocks: Vec::new() });
-        }
-        let (mut bytes, mut blocks) = (Vec::new(), vec![0]);
-        for block in plain.chunks(PLAIN_BYTES) {
-            let packed = self.compressor.bare_block(block)?;
-            // Zstandard's frame is kept even where it is longer, for its checksum.
-            let is_original = packed.len() >= block.len() && self.kind != CompressionKind::Zstd;
-            let body = if is_original { block } else { packed };
-            bytes.extend(block_header(body.len(), is_original));
-            bytes.extend_from_slice(body);
-            blocks.push(bytes.len() as u64);
-        }
-        Ok(Packed { bytes, blocks })
-    }
+struct CompressedBlocks {
+    column: usize,
+    /// Which of the column's growing streams they belong to.
+    stream: usize,
+    blocks: Vec<Vec<u8>>,
 }
 
 impl OrcWriter {
+    /// Hands the pool every block that is full.
+    fn compress_full_blocks(&mut self) -> io::Result<()> {
+        let codec = self.codec;
+        for (column, own) in self.columns.iter_mut().enumerate() {
+            for (stream, bytes) in own.growing_streams().into_iter().enumerate() {
+                let Some(plain) = bytes.take_full_blocks() else { continue };
+                self.compressing.push(plain.len(), move || {
+                    Ok(CompressedBlocks { column, stream, blocks: compress(codec, &plain)? })
+                });
+            }
+        }
+        while let Some(compressed) = self.compressing.next_ready() {
+            self.keep(compressed)?;
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, compressed: Result<io::Result<CompressedBlocks>>) -> io::Result<()> {
+        let CompressedBlocks { column, stream, blocks } = compressed.map_err(io::Error::other)??;
+        self.columns[column].growing_streams()[stream].blocks.extend(blocks);
+        Ok(())
+    }
+
     /// Returns how many bytes the file grew by.
-    fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
-        self.length += bytes.len() as u64;
-        self.output.write_all(bytes).map(|()| bytes.len() as u64)
+    fn append(&mut self, parts: &[Vec<u8>]) -> io::Result<u64> {
+        let length = parts.iter().map(|part| part.len() as u64).sum();
+        self.length += length;
+        parts.iter().try_for_each(|part| self.output.write_all(part)).map(|()| length)
     }
 
     fn append_message(&mut self, message: &impl Message) -> io::Result<u64> {
-        let packed = self.blocks.pack(message.encode_to_vec())?;
-        self.append(&packed.bytes)
+        self.append(&StreamBytes::from(message.encode_to_vec()).finish(self.codec)?.parts)
     }
 
     /// The root's statistics, and then each column's.
@@ -164,6 +154,9 @@ impl OrcWriter {
         if rows == 0 {
             return Ok(());
         }
+        while let Some(compressed) = self.compressing.wait_for_next() {
+            self.keep(compressed)?;
+        }
         let entry = |statistics| RowIndexEntry { positions: Vec::new(), statistics: Some(statistics) };
         let root = (0..rows).step_by(GROUP_ROWS).map(|first| Statistics::of_rows(GROUP_ROWS.min(rows - first) as u64));
         let mut indexes = vec![RowIndex { entry: root.map(entry).collect() }];
@@ -173,11 +166,11 @@ impl OrcWriter {
             let (streams, groups) = column.close(field);
             let mut entries: Vec<_> = groups.iter().map(|group| entry(group.message(field.data_type()))).collect();
             for stream in streams {
-                let packed = self.blocks.pack(stream.bytes)?;
+                let packed = stream.bytes.finish(self.codec)?;
                 for (entry, (offset, skips)) in entries.iter_mut().zip(stream.starts) {
                     entry.positions.extend(packed.position(offset).into_iter().chain(skips));
                 }
-                data.push((at as u32 + 1, stream.kind, packed.bytes));
+                data.push((at as u32 + 1, stream.kind, packed.parts));
             }
             indexes.push(RowIndex { entry: entries });
             groups.iter().for_each(|group| statistics[at].add(group));
@@ -224,14 +217,14 @@ impl OrcWriter {
         let script = PostScript {
             metadata_length: Some(self.append_message(&stripes)?),
             footer_length: Some(self.append_message(&footer)?),
-            compression: Some(self.blocks.kind.into()),
+            compression: Some(self.compression.into()),
             compression_block_size: Some(BLOCK_BYTES as u64),
             version: vec![0, 12],
             writer_version: Some(WRITER_VERSION),
             magic: Some(MAGIC.into()),
             ..Default::default()
         };
-        self.append(&[script.encode_to_vec(), vec![script.encoded_len() as u8]].concat())?;
+        self.append(&[script.encode_to_vec(), vec![script.encoded_len() as u8]])?;
         self.output.into_inner()?.close()
     }
 }
@@ -255,6 +248,9 @@ impl PartWriter for OrcWriter {
             }
             (start, self.open_rows) = (start + rows, self.open_rows + rows);
         }
+        if self.codec != Codec::None {
+            self.compress_full_blocks().map_err(write_failed)?;
+        }
         if self.columns.iter().map(Column::memory).sum::<usize>() >= self.memory {
             self.end_stripe().map_err(write_failed)?;
         }
@@ -272,25 +268,38 @@ mod tests {
     use crate::memory::{Memory, random_table};
 
     #[test]
+    fn streams_of_many_blocks_read_back() {
+        let mut random = fastrand::Rng::with_seed(13);
+        let texts = (0..30_000).map(|_| Some(random.u64(..).to_string().repeat(random.usize(..8))));
+        let texts: arrow_array::ArrayRef = std::sync::Arc::new(texts.collect::<arrow_array::StringArray>());
+        let table = RecordBatch::try_from_iter_with_nullable([("a", texts.clone(), true), ("b", texts, true)]).unwrap();
+        for codec in [Codec::Snappy, Codec::Deflate, Codec::Zstd] {
+            write_and_read_back(&table, codec, 3 << 20, &mut random);
+        }
+    }
+
+    #[test]
     fn orc_rust_reads_back_every_value() {
         let mut random = fastrand::Rng::with_seed(12);
         let codecs = [Codec::None, Codec::Snappy, Codec::Deflate, Codec::Lz4, Codec::Zstd];
         for (round, rows) in [0, 1, 2, 3, 7, 9, 129, 131, 600, 5000, 45_000].into_iter().enumerate() {
-            let (table, output) = (random_table(&mut random, rows), Memory::default());
-            let mut writer =
-                writer(&table.schema(), false, codecs[round % 5], 300_000, Box::new(output.clone())).unwrap();
-            let mut start = 0;
-            while start < rows {
-                let length = random.usize(1..3000).min(rows - start);
-                writer.write(&table.slice(start, length)).unwrap();
-                start += length;
-            }
-            writer.finish().unwrap();
-            let reader = orc_rust::ArrowReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
-            let crossed =
-                |theirs| RecordBatch::try_new(table.schema(), super::super::bridge::columns(&theirs).unwrap());
-            let batches: Vec<_> = reader.build().map(|theirs| crossed(theirs.unwrap()).unwrap()).collect();
-            assert_eq!(arrow_select::concat::concat_batches(&table.schema(), &batches).unwrap(), table);
+            write_and_read_back(&random_table(&mut random, rows), codecs[round % 5], 300_000, &mut random);
         }
+    }
+
+    fn write_and_read_back(table: &RecordBatch, codec: Codec, memory: usize, random: &mut fastrand::Rng) {
+        let (rows, output) = (table.num_rows(), Memory::default());
+        let mut writer = writer(&table.schema(), false, codec, memory, Box::new(output.clone())).unwrap();
+        let mut start = 0;
+        while start < rows {
+            let length = random.usize(1..3000).min(rows - start);
+            writer.write(&table.slice(start, length)).unwrap();
+            start += length;
+        }
+        writer.finish().unwrap();
+        let reader = orc_rust::ArrowReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
+        let crossed = |theirs| RecordBatch::try_new(table.schema(), super::super::bridge::columns(&theirs).unwrap());
+        let batches: Vec<_> = reader.build().map(|theirs| crossed(theirs.unwrap()).unwrap()).collect();
+        assert_eq!(arrow_select::concat::concat_batches(&table.schema(), &batches).unwrap(), *table);
     }
 }

@@ -12,7 +12,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::dictionary::Dictionary;
 use super::hybrid;
-use super::page::{Page, Press};
+use super::page::{Page, PageEncoder};
 use super::physical::{Bounds, Values};
 
 /// A page is compressed while it is still in the CPU's cache, and is small enough for readers to skip by.
@@ -80,7 +80,7 @@ impl Chunk {
             + (open.levels.capacity() + open.indices.capacity()) * 2
     }
 
-    pub fn write(&mut self, array: &ArrayRef, press: &mut Press) -> Result<()> {
+    pub fn write(&mut self, array: &ArrayRef, encoder: &mut PageEncoder) -> Result<()> {
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
         let present = match nulls {
             Some(nulls) => arrow_select::filter::filter(array, &BooleanArray::new(nulls.inner().clone(), None))?,
@@ -88,7 +88,7 @@ impl Chunk {
         };
         let values = Values::of(&present, &self.column)?;
         if self.indexing && !self.dictionary.has_room_for(&values) {
-            self.end_page(press)?;
+            self.end_page(encoder)?;
             self.indexing = false;
         }
         let open = &mut self.open;
@@ -110,12 +110,12 @@ impl Chunk {
             || (is_trial && open.indices.len() >= self.trial_rows)
             || open.plain.len() >= PAGE_BYTES
         {
-            self.end_page(press)?;
+            self.end_page(encoder)?;
         }
         Ok(())
     }
 
-    fn end_page(&mut self, press: &mut Press) -> Result<()> {
+    fn end_page(&mut self, encoder: &mut PageEncoder) -> Result<()> {
         let open = &mut self.open;
         if open.rows == 0 {
             return Ok(());
@@ -130,7 +130,7 @@ impl Chunk {
             self.rest = RESTING_ROW_GROUPS;
         }
 
-        let body = &mut press.body;
+        let body = &mut encoder.body;
         body.clear();
         body.extend([0; 4]);
         if open.levels.is_empty() {
@@ -150,7 +150,7 @@ impl Chunk {
             body.extend_from_slice(&open.plain);
         }
         let encoding = if self.indexing { Encoding::PLAIN_DICTIONARY } else { Encoding::PLAIN };
-        let page = press.page(PageType::DATA_PAGE, encoding, open.rows)?;
+        let page = encoder.page(PageType::DATA_PAGE, encoding, open.rows)?;
         self.pages_bytes += page.bytes.len();
         self.pages.push(page);
         (open.rows, open.plain_size) = (0, 0);
@@ -161,19 +161,20 @@ impl Chunk {
     }
 
     /// The chunk's bytes and their description. It starts over, empty.
-    pub fn close(&mut self, press: &mut Press) -> Result<(Bytes, ColumnCloseResult)> {
-        self.end_page(press)?;
+    pub fn close(&mut self, encoder: &mut PageEncoder) -> Result<(Bytes, ColumnCloseResult)> {
+        self.end_page(encoder)?;
         let mut chunk = std::mem::replace(
             self,
             Self::with_trial(self.column.clone(), self.trial_rows, self.rest.saturating_sub(1)),
         );
         if chunk.pages.iter().any(|page| page.encoding == Encoding::PLAIN_DICTIONARY) {
-            chunk.dictionary.plain().clone_into(&mut press.body);
-            chunk
-                .pages
-                .insert(0, press.page(PageType::DICTIONARY_PAGE, Encoding::PLAIN_DICTIONARY, chunk.dictionary.len())?);
+            chunk.dictionary.plain().clone_into(&mut encoder.body);
+            chunk.pages.insert(
+                0,
+                encoder.page(PageType::DICTIONARY_PAGE, Encoding::PLAIN_DICTIONARY, chunk.dictionary.len())?,
+            );
         }
-        chunk.serialize(press.compression).map_err(Error::internal)
+        chunk.serialize(encoder.compression).map_err(Error::internal)
     }
 
     fn serialize(&mut self, compression: Compression) -> parquet::errors::Result<(Bytes, ColumnCloseResult)> {

@@ -4,12 +4,12 @@ use ladle_core::{Error, Result};
 use parquet::basic::{Compression, Encoding, PageType};
 
 use crate::codec::Compressor;
-use crate::varint;
+use crate::{Codec, varint};
 
-/// Turns page bodies into pages. All columns share one.
-pub struct Press {
+/// Turns page bodies into pages. The columns that are encoded together share one.
+pub struct PageEncoder {
     pub compression: Compression,
-    pub compressor: Compressor,
+    pub codec: Codec,
     pub body: Vec<u8>,
 }
 
@@ -22,10 +22,15 @@ pub struct Page {
     pub uncompressed_size: usize,
 }
 
-impl Press {
-    /// A data page of the first version, or a dictionary page, of the body as it is now.
-    pub fn page(&mut self, page_type: PageType, encoding: Encoding, values: usize) -> Result<Page> {
-        let compressed = self.compressor.block(&self.body).map_err(Error::internal)?;
+impl PageEncoder {
+    /// Makes a version 1 data page or a dictionary page from what `body` holds.
+    pub fn page(&self, page_type: PageType, encoding: Encoding, values: usize) -> Result<Page> {
+        Compressor::with(self.codec, |compressor| {
+            self.with_header(compressor.block(&self.body).map_err(Error::internal)?, page_type, encoding, values)
+        })
+    }
+
+    fn with_header(&self, compressed: &[u8], page_type: PageType, encoding: Encoding, values: usize) -> Result<Page> {
         let size = |bytes: usize| {
             i32::try_from(bytes).map_err(|_| Error::data("a value is longer than the 2 GB that a Parquet page holds"))
         };

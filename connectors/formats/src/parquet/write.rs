@@ -3,9 +3,10 @@
 use std::io::BufWriter;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Schema};
 use ladle_core::io::Output;
+use ladle_core::pool::OrderedTasks;
 use ladle_core::{Error, PartWriter, Result};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{self, Compression, LogicalType, Repetition};
@@ -16,8 +17,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::chunk::Chunk;
-use super::page::Press;
-use crate::codec::Compressor;
+use super::page::PageEncoder;
 use crate::hive_layout::spark_keys;
 use crate::{Codec, write_failed};
 
@@ -26,6 +26,8 @@ const SLICE_ROWS: usize = 8192;
 /// A wide table's batches have few rows. Unless a column takes several at once, its dictionary is never in the cache.
 const GATHERED_ROWS: usize = 2048;
 const GATHERED_BYTES: usize = 4 << 20;
+/// Narrow columns are encoded several to a task, since handing a task to the pool takes some microseconds.
+const TASK_BYTES: usize = 256 << 10;
 
 /// Parquet's name for the codec, and the codec that its pages then need.
 pub fn page_compression(codec: Codec) -> Result<(Compression, Codec)> {
@@ -69,7 +71,9 @@ pub fn writer(
             .iter()
             .map(|column| Chunk::new(column.clone(), memory / descriptor.num_columns()))
             .collect(),
-        press: Press { compression, compressor: Compressor::new(codec), body: Vec::new() },
+        encoding: OrderedTasks::default(),
+        compression,
+        codec,
         memory,
         gathered: Vec::new(),
         gathered_bytes: 0,
@@ -99,8 +103,11 @@ fn with_hive_types(schema: &Schema, usual: &SchemaDescriptor) -> Result<SchemaDe
 
 struct ParquetWriter {
     file: SerializedFileWriter<BufWriter<Box<dyn Output>>>,
+    /// The first columns of the open row group. The others are away in `encoding`, and come back in their order.
     chunks: Vec<Chunk>,
-    press: Press,
+    encoding: OrderedTasks<Result<Vec<Chunk>>>,
+    compression: Compression,
+    codec: Codec,
     memory: usize,
     gathered: Vec<RecordBatch>,
     gathered_bytes: usize,
@@ -108,30 +115,67 @@ struct ParquetWriter {
 }
 
 impl ParquetWriter {
+    fn page_encoder(&self) -> PageEncoder {
+        PageEncoder { compression: self.compression, codec: self.codec, body: Vec::new() }
+    }
+
+    /// Hands the gathered rows to the pool, once it has encoded the previous ones.
     fn encode_gathered(&mut self) -> Result<()> {
+        self.await_chunks()?;
+        if self.chunks.iter().map(Chunk::memory).sum::<usize>() >= self.memory {
+            self.end_row_group()?;
+        }
         let (batches, _) = (std::mem::take(&mut self.gathered), std::mem::take(&mut self.gathered_bytes));
-        for (index, chunk) in self.chunks.iter_mut().enumerate() {
-            for array in batches.iter().map(|batch| batch.column(index)) {
-                for start in (0..array.len()).step_by(SLICE_ROWS) {
-                    chunk.write(&array.slice(start, SLICE_ROWS.min(array.len() - start)), &mut self.press)?;
-                    self.has_rows = true;
-                }
+        self.has_rows |= batches.iter().any(|batch| batch.num_rows() > 0);
+        let (count, mut columns, mut bytes) = (self.chunks.len(), Vec::new(), 0);
+        for (index, chunk) in std::mem::take(&mut self.chunks).into_iter().enumerate() {
+            let arrays: Vec<ArrayRef> = batches.iter().map(|batch| batch.column(index).clone()).collect();
+            bytes += arrays.iter().map(|array| array.get_buffer_memory_size()).sum::<usize>();
+            columns.push((chunk, arrays));
+            if bytes >= TASK_BYTES || index + 1 == count {
+                let (columns, encoder) = (std::mem::take(&mut columns), self.page_encoder());
+                self.encoding.push(std::mem::take(&mut bytes), move || encode(columns, encoder));
             }
+        }
+        while let Some(chunks) = self.encoding.next_ready() {
+            self.chunks.extend(chunks??);
+        }
+        Ok(())
+    }
+
+    fn await_chunks(&mut self) -> Result<()> {
+        while let Some(chunks) = self.encoding.wait_for_next() {
+            self.chunks.extend(chunks??);
         }
         Ok(())
     }
 
     fn end_row_group(&mut self) -> Result<()> {
+        self.await_chunks()?;
         if !std::mem::take(&mut self.has_rows) {
             return Ok(());
         }
+        let mut encoder = self.page_encoder();
         let mut group = self.file.next_row_group().map_err(failed)?;
         for chunk in &mut self.chunks {
-            let (bytes, description) = chunk.close(&mut self.press)?;
+            let (bytes, description) = chunk.close(&mut encoder)?;
             group.append_column(&bytes, description).map_err(failed)?;
         }
         group.close().map(drop).map_err(failed)
     }
+}
+
+/// Adds to each chunk its column's arrays.
+fn encode(columns: Vec<(Chunk, Vec<ArrayRef>)>, mut encoder: PageEncoder) -> Result<Vec<Chunk>> {
+    let chunks = columns.into_iter().map(|(mut chunk, arrays)| {
+        for array in arrays {
+            for start in (0..array.len()).step_by(SLICE_ROWS) {
+                chunk.write(&array.slice(start, SLICE_ROWS.min(array.len() - start)), &mut encoder)?;
+            }
+        }
+        Ok(chunk)
+    });
+    chunks.collect()
 }
 
 impl PartWriter for ParquetWriter {
@@ -143,11 +187,7 @@ impl PartWriter for ParquetWriter {
         {
             return Ok(());
         }
-        self.encode_gathered()?;
-        if self.chunks.iter().map(Chunk::memory).sum::<usize>() >= self.memory {
-            self.end_row_group()?;
-        }
-        Ok(())
+        self.encode_gathered()
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

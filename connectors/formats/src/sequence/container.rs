@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read, Write};
 
 use ladle_core::io::{Output, cut_short, read_array, read_exactly};
 
-use crate::codec::Compressor;
+use crate::codec::{BlockOutput, Compressor};
 use crate::{Codec, Window};
 
 pub const MAGIC: &[u8] = b"SEQ\x06";
@@ -50,8 +50,8 @@ fn read_text(input: &mut impl Read) -> io::Result<Vec<u8>> {
 }
 
 pub struct Writer {
-    output: Box<dyn Output>,
-    compressor: Option<Compressor>,
+    output: BlockOutput,
+    codec: Codec,
     sync: [u8; 16],
     ends_with_sync: bool,
     rows: i64,
@@ -79,25 +79,18 @@ impl Writer {
         header.extend((metadata.len() as u32).to_be_bytes());
         metadata.iter().flat_map(|(key, value)| [key, value]).for_each(|text| write_text(text.as_bytes(), &mut header));
         output.write_all(&[&header[..], &sync].concat())?;
-        Ok(Self {
-            output,
-            compressor: is_compressed.then(|| Compressor::new(codec)),
-            sync,
-            ends_with_sync,
-            rows: 0,
-            buffers: Default::default(),
-        })
+        Ok(Self { output: BlockOutput::new(output), codec, sync, ends_with_sync, rows: 0, buffers: Default::default() })
     }
 
     pub fn append(&mut self, value: &[u8]) -> io::Result<()> {
-        if self.buffers[3].len() >= if self.compressor.is_some() { BLOCK_BYTES } else { SYNC_BYTES } {
+        if self.buffers[3].len() >= if self.codec != Codec::None { BLOCK_BYTES } else { SYNC_BYTES } {
             self.write_buffers()?;
-            if self.compressor.is_none() {
+            if self.codec == Codec::None {
                 self.buffers[3].extend(SYNC_ESCAPE.iter().chain(&self.sync));
             }
         }
         let [key_lengths, keys, value_lengths, values] = &mut self.buffers;
-        if self.compressor.is_some() {
+        if self.codec != Codec::None {
             key_lengths.push(8);
             keys.extend(self.rows.to_be_bytes());
             write_length(value.len(), value_lengths);
@@ -112,21 +105,23 @@ impl Writer {
     }
 
     fn write_buffers(&mut self) -> io::Result<()> {
-        match &mut self.compressor {
-            Some(compressor) if !self.buffers[0].is_empty() => {
-                let mut block = [&SYNC_ESCAPE[..], &self.sync].concat();
-                write_length(self.buffers[0].len(), &mut block);
-                for buffer in &self.buffers {
-                    let mut packed = Vec::new();
-                    compressor.stream(buffer, &mut packed)?;
-                    write_text(&packed, &mut block);
-                }
-                self.output.write_all(&block)?;
-            }
-            _ => self.output.write_all(&self.buffers[3])?,
+        if self.buffers[0].is_empty() {
+            self.output.write_all(&self.buffers[3])?;
+            self.buffers[3].clear();
+            return Ok(());
         }
-        self.buffers.iter_mut().for_each(Vec::clear);
-        Ok(())
+        let empty = self.buffers.each_ref().map(|buffer| Vec::with_capacity(buffer.len().min(2 * BLOCK_BYTES) / 8 * 9));
+        let (buffers, codec, sync) = (std::mem::replace(&mut self.buffers, empty), self.codec, self.sync);
+        self.output.push(buffers.iter().map(Vec::len).sum(), move || {
+            let mut block = [&SYNC_ESCAPE[..], &sync].concat();
+            write_length(buffers[0].len(), &mut block);
+            for buffer in &buffers {
+                let mut packed = Vec::new();
+                Compressor::with(codec, |compressor| compressor.stream(buffer, &mut packed))?;
+                write_text(&packed, &mut block);
+            }
+            Ok(block)
+        })
     }
 
     pub fn close(mut self) -> io::Result<()> {
