@@ -196,3 +196,34 @@ fn a_wrong_key_and_a_missing_bucket_are_named() {
         assert!(!log.contains("hunter2") && !log.contains("s3cr3t"), "{log}");
     }
 }
+
+#[test]
+fn only_https_needs_ca_certificates() {
+    let (database, scratch, prefix) = (Database::with_numbers(MYSQL, 1, ""), Scratch::new(), Prefix::new());
+    let nowhere = scratch.path("no-certificates");
+    std::fs::create_dir(&nowhere).unwrap();
+    let import = |flags: &str| {
+        prefix
+            .ladle(&scratch, &format!("import --table numbers --target-dir ~/t {flags}"))
+            .env("SSL_CERT_FILE", "/dev/null")
+            .env("SSL_CERT_DIR", nowhere.to_str().unwrap())
+            .on(&database)
+    };
+    import("-D fs.s3a.endpoint=https://127.0.0.1:28333").fails(&["CA certificates", "SSL_CERT_FILE"]);
+    import("").succeeds();
+    assert_eq!(prefix.fetch().text("all/t"), "1\n");
+}
+
+#[test]
+fn a_listing_that_is_not_found_is_not_taken_for_an_empty_one() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let _ = client.read(&mut [0; 8192]);
+            let _ = client.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+        }
+    });
+    let line = format!("sql -D fs.s3a.endpoint=http://127.0.0.1:{port} --source t=~/t -e 'SELECT * FROM t'");
+    Prefix::new().ladle(&Scratch::new(), &line).fails(&["list request", "404"]);
+}

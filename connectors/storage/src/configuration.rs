@@ -13,7 +13,7 @@ fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// It has no `Debug`, since sites keep secrets in it.
+/// Properties by their names. It has no `Debug`, since sites keep secrets in it.
 #[derive(Clone, Default)]
 pub struct Configuration(BTreeMap<String, String>);
 
@@ -35,8 +35,9 @@ impl Configuration {
         Ok(configuration)
     }
 
-    /// These settings over those of a system's own file, such as `hive-site.xml` for `hive`. That is looked for in
-    /// `HIVE_CONF_DIR`, under `home` or `HIVE_HOME`, in `HADOOP_CONF_DIR` and in `/etc/hive/conf`.
+    /// Adds the properties of a system's own file, such as `hive-site.xml` for `hive`, where these do not set them. The
+    /// file is looked for in `HIVE_CONF_DIR`, under `home` or `HIVE_HOME`, in `HADOOP_CONF_DIR` and in
+    /// `/etc/hive/conf`.
     pub fn over_site_of(&self, system: &str, home: Option<&str>) -> Result<Self> {
         let own = |suffix| variable(&format!("{}_{suffix}", system.to_uppercase()));
         let home = home.map(PathBuf::from).or(own("HOME")).map(|home| home.join("conf"));
@@ -53,7 +54,7 @@ impl Configuration {
         if file.exists() { self.load(file) } else { Ok(()) }
     }
 
-    /// Adds a file's settings over the present ones.
+    /// Adds a file's properties, which override those that are set already.
     pub fn load(&mut self, file: &Path) -> Result<()> {
         self.load_nested(file, 0)
     }

@@ -1,14 +1,20 @@
 use std::collections::BTreeMap;
 use std::fs;
+use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use ladle_core::io::{Input, Output};
+use ladle_core::{Error, Result};
 
+use super::plan::CommitPlan;
+use super::sealed::seal;
 use super::*;
-use crate::local::Local;
-use crate::{Configuration, Entry, Storage};
+use crate::contract::Storage;
+use crate::names::COMMIT;
+use crate::stores::Local;
+use crate::{Configuration, Entry, HIDDEN_FOLDER, Location, SUCCESS};
 
 /// A disk whose changes are atomic, as on HDFS, for a process that dies after so many of them.
 struct Dying(AtomicIsize);
@@ -79,8 +85,8 @@ fn disown(home: &Path) {
     for entry in fs::read_dir(home).into_iter().flatten().map(Result::unwrap) {
         fs::rename(entry.path(), home.join(disowned(entry.file_name().to_str().unwrap()))).unwrap();
     }
-    if let Some(plan) = Plan::read(&locate(home, 0)).unwrap() {
-        fs::write(home.join(COMMIT), seal(&Plan { run: disowned(&plan.run), ..plan }).unwrap()).unwrap();
+    if let Some(plan) = CommitPlan::read(&locate(home, 0)).unwrap() {
+        fs::write(home.join(COMMIT), seal(&CommitPlan { run: disowned(&plan.run), ..plan }).unwrap()).unwrap();
     }
 }
 
