@@ -111,4 +111,3 @@ pub fn found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
         other => other.map(Some),
     }
 }
-

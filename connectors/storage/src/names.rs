@@ -16,4 +16,3 @@ pub fn is_hidden(name: &str) -> bool {
     let is_staging = name.starts_with('.') && name.ends_with(HIDDEN_FOLDER);
     is_staging || (name.starts_with(['_', '.']) && !name.contains('='))
 }
-

@@ -1,29 +1,29 @@
 //! Where a table's columns lie in HBase: in the row key, or in cells.
 
 use arrow_schema::{Field, Schema};
-use ladle_core::{Error, Result};
+use ladle_core::{Error, Result, Setting};
 use ladle_values::convert::{find_column, require_column};
 use ladle_values::java_bytes::{is_bytes, mark_bytes};
 
 use super::client::{Cluster, Families, TableName};
 
-/// Sqoop's, between the parts of a row key.
+/// What Sqoop puts between the parts of a row key.
 pub const SEPARATOR: u8 = b'_';
 
-/// What the user said of it.
+/// Where the user wants the columns of a table to be stored.
 #[derive(Clone, Default)]
 pub struct Mapping {
     pub key: Vec<String>,
-    /// For the columns that have no place of their own.
+    /// The family of the columns that `places` does not list.
     pub family: Option<String>,
-    /// Columns, each with its family and maybe another qualifier than its name.
+    /// Columns, each with its family, and with its qualifier if that is not the column's name.
     pub places: Vec<(String, String, Option<String>)>,
     /// Whether the key's columns are cells too.
     pub stores_key: bool,
 }
 
 #[derive(Clone)]
-pub enum Place {
+pub enum ColumnPlacement {
     /// One of the parts of the row key.
     Key(usize),
     Cell {
@@ -36,7 +36,7 @@ pub enum Place {
 #[derive(Clone)]
 pub struct Declared {
     pub field: Field,
-    pub place: Place,
+    pub place: ColumnPlacement,
     /// Whether it is encoded by Java's `Bytes.toBytes`, and not as text.
     pub is_bytes: bool,
 }
@@ -49,9 +49,9 @@ impl Declared {
         let declared = columns.into_iter().map(|(field, is_bytes, alias)| {
             let (place, name) = match field.name().split_once(':') {
                 Some((family, qualifier)) => {
-                    (Place::Cell { family: family.into(), qualifier: qualifier.into() }, qualifier)
+                    (ColumnPlacement::Cell { family: family.into(), qualifier: qualifier.into() }, qualifier)
                 }
-                None => (Place::Key(parts.next().unwrap_or(0)), field.name().as_str()),
+                None => (ColumnPlacement::Key(parts.next().unwrap_or(0)), field.name().as_str()),
             };
             let named = field.clone().with_name(alias.as_deref().unwrap_or(name));
             Self { field: if is_bytes { mark_bytes(named) } else { named }, place, is_bytes }
@@ -63,9 +63,10 @@ impl Declared {
 impl Mapping {
     pub(super) fn key_columns(&self, schema: &Schema) -> Result<Vec<usize>> {
         if self.key.is_empty() {
-            return Err(Error::usage(
-                "the rows have no primary key, so name the row key's columns with --hbase-row-key",
-            ));
+            return Err(Error::usage(format!(
+                "the rows have no primary key, so name the row key's columns with {}",
+                Setting("hbase_row_key")
+            )));
         }
         let names = || schema.fields().iter().map(|field| field.name().as_str());
         self.key
@@ -79,24 +80,26 @@ impl Mapping {
         let (key, names) = (self.key_columns(schema)?, || schema.fields().iter().map(|field| field.name().as_str()));
         let mut own = vec![None; schema.fields().len()];
         for (name, family, qualifier) in &self.places {
-            own[require_column(names(), name).map_err(|error| error.context("--hbase-map"))?] =
+            own[require_column(names(), name).map_err(|error| error.context(Setting("hbase_map")))?] =
                 Some((family, qualifier));
         }
         let declared = schema.fields().iter().zip(own).enumerate().map(|(index, (field, own))| {
-            let cell = |family: &String, qualifier: &Option<String>| Place::Cell {
+            let cell = |family: &String, qualifier: &Option<String>| ColumnPlacement::Cell {
                 family: family.clone(),
                 qualifier: qualifier.clone().unwrap_or(field.name().clone()),
             };
             let is_unstored = find_column(unstored.iter().map(String::as_str), field.name()).is_some();
             let place = match (own, key.iter().position(|column| *column == index), &self.family) {
                 (Some((family, qualifier)), ..) => cell(family, qualifier),
-                (None, Some(part), _) if is_unstored || !self.stores_key => Place::Key(part),
-                _ if is_unstored => Place::Nowhere,
+                (None, Some(part), _) if is_unstored || !self.stores_key => ColumnPlacement::Key(part),
+                _ if is_unstored => ColumnPlacement::Nowhere,
                 (None, _, Some(family)) => cell(family, &None),
                 _ => {
                     return Err(Error::usage(format!(
-                        "column {} has no family; give --column-family, or add it to --hbase-map",
-                        field.name()
+                        "column {} has no family; give {}, or add it to {}",
+                        field.name(),
+                        Setting("column_family"),
+                        Setting("hbase_map")
                     )));
                 }
             };
@@ -116,7 +119,7 @@ impl Mapping {
 /// Each column that is a cell, with its family and qualifier.
 pub fn cells(columns: &[Declared]) -> impl Iterator<Item = (usize, &str, &str)> {
     columns.iter().enumerate().filter_map(|(index, column)| match &column.place {
-        Place::Cell { family, qualifier } => Some((index, family.as_str(), qualifier.as_str())),
+        ColumnPlacement::Cell { family, qualifier } => Some((index, family.as_str(), qualifier.as_str())),
         _ => None,
     })
 }
@@ -126,8 +129,8 @@ pub fn families(columns: &[Declared]) -> Vec<String> {
     families.into_iter().collect()
 }
 
-/// The table's families, if it exists and has these. None are listed for an account that may not see them, and the
-/// region servers then refuse a family that is not there.
+/// Returns the table's families, and fails if it does not exist or lacks a `wanted` one. The list is empty for an
+/// account that may not see them. The region servers then refuse a family that is not there.
 pub fn require_families(cluster: &Cluster, table: &TableName, wanted: &[String], advice: &str) -> Result<Vec<String>> {
     let own = match cluster.families(table)? {
         Families::NoTable => return Err(Error::usage(format!("HBase has no table {table}{advice}"))),

@@ -15,7 +15,7 @@ use ladle_values::java_bytes::mark_bytes;
 use ladle_values::parse::{Parser, unhex};
 
 use super::client::cells::Cell;
-use super::columns::{Declared, Place, SEPARATOR};
+use super::columns::{ColumnPlacement, Declared, SEPARATOR};
 
 /// The columns of the view with a row for each cell.
 pub fn cell_view() -> Schema {
@@ -25,7 +25,7 @@ pub fn cell_view() -> Schema {
     Schema::new([&text[..], &[Field::new("written_at", instant_type(), true)], &bytes].concat())
 }
 
-/// `schema` has some columns of [`cell_view`].
+/// Makes a row of each cell. `schema` has some of the columns of [`cell_view`].
 pub fn cells(cells: &[Cell<'_>], schema: &SchemaRef, parser: &Parser) -> Result<RecordBatch> {
     let mut faults = Faults::for_fixed_target();
     let columns = schema.fields().iter().map(|field| {
@@ -61,7 +61,7 @@ fn finish<'a>(
 }
 
 /// Makes a row of each row key's cells.
-pub struct Rows {
+pub struct RowDecoder {
     pub columns: Vec<Declared>,
     pub schema: SchemaRef,
     pub key_parts: usize,
@@ -70,7 +70,7 @@ pub struct Rows {
     pub parser: Parser,
 }
 
-impl Rows {
+impl RowDecoder {
     pub fn decode(&self, cells: &[Cell<'_>]) -> Result<RecordBatch> {
         let rows: Vec<&[Cell<'_>]> = cells.chunk_by(|a, b| a.row == b.row).collect();
         let mut places: Vec<_> = super::columns::cells(&self.columns)
@@ -95,7 +95,7 @@ impl Rows {
         }
         let mut faults = Faults::for_fixed_target();
         let columns = self.columns.iter().zip(values).map(|(column, mut values)| {
-            if let Place::Key(part) = column.place {
+            if let ColumnPlacement::Key(part) = column.place {
                 for (row, (value, cells)) in values.iter_mut().zip(&rows).enumerate() {
                     *value = self.key_part(cells[0].row, part);
                     if value.is_none() {
@@ -186,7 +186,7 @@ fn fixed<T: ArrowPrimitiveType, const N: usize>(
     primitives::<T>(&T::DATA_TYPE, values)
 }
 
-/// The scale, and then the digits as a signed big-endian number.
+/// Reads Java's `BigDecimal` as text. Its bytes are the scale, and then the digits as a signed big-endian number.
 fn big_decimal(bytes: &[u8]) -> Option<String> {
     let (scale, digits) = bytes.split_first_chunk::<4>().filter(|(_, digits)| (1..=16).contains(&digits.len()))?;
     let unscaled = digits[1..].iter().fold(i128::from(digits[0] as i8), |number, byte| number << 8 | i128::from(*byte));

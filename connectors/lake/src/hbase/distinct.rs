@@ -6,24 +6,27 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
 use arrow_array::{Array, ArrayRef, BinaryArray, Decimal128Array, RecordBatch};
 use ladle_core::spill::{Block, Spill};
-use ladle_core::{Error, Result, lock, quoted};
+use ladle_core::{Error, Result, Setting, lock, quoted};
 use ladle_values::digest::key_hashes;
 
-/// What a table of 2^21 slots holds, in 36 MB.
+/// The most hashes that are kept in memory. They fill a hash table of 2^21 slots, which takes 36 MB.
 const MOST_HELD: usize = 7 << 18;
 const BUCKETS: usize = 256;
-const ADVICE: &str = "name columns that tell the rows apart with --hbase-row-key";
+
+fn advice() -> String {
+    format!("name columns that tell the rows apart with {}", Setting("hbase_row_key"))
+}
 
 #[derive(Default)]
 pub struct DistinctKeys {
     held: Mutex<foldhash::HashSet<u128>>,
-    /// Earlier hashes, by their first byte.
+    /// The hashes that have been moved to disk, by their first byte.
     buckets: Mutex<Vec<Vec<Block>>>,
     spill: Spill,
 }
 
 impl DistinctKeys {
-    /// Notes the keys that `may_repeat`. It finds at once a twin among the recent ones.
+    /// Records the keys that `may_repeat`. It fails at once for a duplicate of a key that is still in memory.
     pub fn note(&self, keys: &BinaryArray, may_repeat: impl Fn(&[u8]) -> bool) -> Result<()> {
         let hashes = key_hashes(&[Arc::new(keys.clone()) as ArrayRef], keys.len())?;
         let mut held = lock(&self.held);
@@ -33,7 +36,7 @@ impl DistinctKeys {
             }
             if !held.insert(hash) {
                 let key = quoted(keys.value(row));
-                return Err(Error::data(format!("another row has the row key {key} too; {ADVICE}")).at_row(row));
+                return Err(Error::data(format!("another row has the row key {key} too; {}", advice())).at_row(row));
             }
         }
         Ok(())
@@ -52,7 +55,7 @@ impl DistinctKeys {
         Ok(())
     }
 
-    /// Finds any other twin.
+    /// Fails if there is a duplicate among the keys that were moved to disk.
     pub fn finish(&self) -> Result<()> {
         if self.spill.is_used() {
             self.set_aside(&mut lock(&self.held))?;
@@ -65,7 +68,8 @@ impl DistinctKeys {
             hashes.sort_unstable();
             if hashes.windows(2).any(|pair| pair[0] == pair[1]) {
                 return Err(Error::data(format!(
-                    "some rows share a row key, and were written over each other; {ADVICE}"
+                    "some rows share a row key, and were written over each other; {}",
+                    advice()
                 )));
             }
         }

@@ -1,4 +1,4 @@
-//! Rows as row keys and cells, in Sqoop's text, or in Java's bytes where they came from those.
+//! Encoding rows as row keys and cells. Values become Sqoop's text, unless they were read as Java's bytes.
 
 use arrow_array::{Array, BinaryArray, BooleanArray, RecordBatch};
 use arrow_schema::{DataType, Field};
@@ -52,7 +52,7 @@ pub fn row_keys(batch: &RecordBatch, key: &[usize], speller: &Speller) -> Result
     keys.finish(None)
 }
 
-/// A column of booleans, or of what stands for them.
+/// Converts a column to booleans. NULL counts as false.
 pub fn truths(batch: &RecordBatch, column: usize, speller: &Speller) -> Result<BooleanArray> {
     let (from, mut faults) = (batch.schema_ref().field(column), Faults::for_fixed_target());
     let to = Field::new(from.name(), DataType::Boolean, true);

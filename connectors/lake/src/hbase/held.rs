@@ -1,4 +1,4 @@
-//! Rows that wait until enough have come, since HBase cannot take back what it has been sent.
+//! Holding rows back until a job's minimum has been read, since HBase cannot take back what it has been sent.
 
 use std::sync::Mutex;
 
@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use ladle_core::spill::{Block, Spill};
 use ladle_core::{Result, describe_row, lock};
 
-/// Later ones wait on the disk.
+/// Batches beyond this many wait on the disk.
 const BATCHES_IN_MEMORY: usize = 8;
 
 #[derive(Default)]
@@ -21,7 +21,8 @@ impl HeldRows {
         Self { waiting: Mutex::new((rows, Vec::new())), spill: Spill::default() }
     }
 
-    /// Keeps the batch if it is too early. Else it sends those that have waited, and then this one.
+    /// Keeps the batch while rows are still missing. Otherwise it sends the batches that have waited, and then this
+    /// one.
     pub fn pass(&self, batch: &RecordBatch, send: &mut dyn FnMut(&RecordBatch) -> Result<()>) -> Result<()> {
         let mut waiting = lock(&self.waiting);
         let (missing, blocks) = &mut *waiting;

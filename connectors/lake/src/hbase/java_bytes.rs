@@ -1,4 +1,5 @@
-//! Columns in the encoding of Java's `Bytes.toBytes`. One that is read from HBase in it is written to HBase in it.
+//! Encoding columns as Java's `Bytes.toBytes` does. A column that is read from HBase in that encoding is written back
+//! in it.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;

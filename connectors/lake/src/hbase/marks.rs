@@ -12,7 +12,7 @@ use ladle_storage::{overtaken, run_id};
 use serde_json::Value;
 
 use super::client::cells::Cell;
-use super::client::{Cluster, Scan, TableName};
+use super::client::{Cluster, ScanSpec as Scan, TableName};
 
 const TABLE: &str = "ladle_marks";
 /// It names the version of what its cells hold.

@@ -1,29 +1,30 @@
-//! Picking the declared cells out of whole families, which a server sends far faster than it picks them itself.
+//! Picking the declared cells out of whole families. A server sends whole families far faster than it picks cells
+//! itself.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ladle_core::{Error, Result, quoted};
+use ladle_core::{Error, Result, Setting, quoted};
 
 use super::client::cells::Cell;
-use super::columns::{Declared, Place, cells};
+use super::columns::{ColumnPlacement, Declared, cells};
 
-pub struct Picker {
+pub struct CellPicker {
     /// Families and qualifiers in the order of a row's cells, and whether each has been met.
     named: Vec<(String, String, AtomicBool)>,
     key_names: Vec<String>,
-    /// The qualifiers are a database's column names, whose case may differ.
+    /// Whether the qualifiers are guessed from a database's column names, so that their case may differ in HBase.
     pub are_guessed: bool,
-    /// A qualifier that is no column's.
+    /// The first qualifier that was met and belongs to no column.
     stray: OnceLock<String>,
 }
 
-impl Picker {
+impl CellPicker {
     pub fn new(columns: &[Declared], are_guessed: bool) -> Self {
         let mut named: Vec<_> = cells(columns).map(|(_, family, qualifier)| (family, qualifier)).collect();
         named.sort();
         named.dedup();
-        let keys = columns.iter().filter(|column| matches!(column.place, Place::Key(_)));
+        let keys = columns.iter().filter(|column| matches!(column.place, ColumnPlacement::Key(_)));
         Self {
             named: named
                 .into_iter()
@@ -64,13 +65,16 @@ impl Picker {
         picked
     }
 
-    /// After the whole table is scanned. A column with no cell, beside cells with no column, may be those cells.
+    /// Call this after the whole table is scanned. If one column matched no cell and some cells matched no column, the
+    /// guess of its qualifier may be wrong, and its values would be lost.
     pub fn require_no_doubt(&self) -> Result<()> {
         let unmet = self.named.iter().find(|(.., is_met)| !is_met.load(Ordering::Relaxed));
         match unmet.zip(self.stray.get()).filter(|_| self.are_guessed) {
             Some(((family, name, _), stray)) => Err(Error::usage(format!(
                 "no row has a cell {family}:{name}, and no column takes the cells named {stray}; say where the \
-                 columns are with --hbase-map or --source-schema"
+                 columns are with {} or {}",
+                Setting("hbase_map"),
+                Setting("source_schema")
             ))),
             None => Ok(()),
         }

@@ -11,16 +11,16 @@ use ladle_core::{
 use ladle_formats::require_distinct_names;
 use ladle_values::parse::Parser;
 
-use super::client::{self, Cluster, TableName};
-use super::columns::{Declared, Mapping, Place, cells, families, require_families};
-use super::decode::{self, Rows, cell_view};
-use super::picking::Picker;
+use super::client::{Cluster, ScanSpec, TableName};
+use super::columns::{ColumnPlacement, Declared, Mapping, cells, families, require_families};
+use super::decode::{self, RowDecoder, cell_view};
+use super::picking::CellPicker;
 
 #[derive(Clone)]
 pub struct HBaseTable {
     cluster: Cluster,
     name: TableName,
-    /// With none, each cell is a row.
+    /// The declared columns. Without them, each cell is a row.
     columns: Option<Vec<Declared>>,
     schema: SchemaRef,
     key_parts: usize,
@@ -30,7 +30,7 @@ pub struct HBaseTable {
     zone: TimeZone,
 }
 
-/// Row keys from the first on, and before the second if there is one.
+/// A range of row keys. Its start is included. Its end is not, and is `None` for the end of the table.
 type KeyRange = (Vec<u8>, Option<Vec<u8>>);
 
 impl HBaseTable {
@@ -38,7 +38,7 @@ impl HBaseTable {
     pub fn open(cluster: &Cluster, name: &TableName, columns: Option<Vec<Declared>>, zone: TimeZone) -> Result<Self> {
         let declared = columns.as_deref().unwrap_or_default();
         let families = require_families(cluster, name, &families(declared), "")?;
-        let key_parts = declared.iter().filter(|column| matches!(column.place, Place::Key(_))).count();
+        let key_parts = declared.iter().filter(|column| matches!(column.place, ColumnPlacement::Key(_))).count();
         let fields: Vec<_> = declared.iter().map(|column| column.field.clone()).collect();
         let schema = Arc::new(if columns.is_some() { Schema::new(fields) } else { cell_view() });
         require_distinct_names(&schema)?;
@@ -54,7 +54,8 @@ impl HBaseTable {
         })
     }
 
-    /// As the columns of a database table, laid out as an import lays them out. A table with one family needs none named.
+    /// Opens the table with the columns of a database table, which are looked for where an import would put them. The
+    /// mapping need not name a family if the table has only one.
     pub fn mapped(
         cluster: &Cluster,
         name: &TableName,
@@ -69,7 +70,7 @@ impl HBaseTable {
         Ok(Self { is_mapped: true, ..table.with_key_parts(mapping.key.len()) })
     }
 
-    /// For a row key of which some parts are not declared.
+    /// Sets how many parts the row key has, for when some of them are not declared as columns.
     pub(super) fn with_key_parts(self, key_parts: usize) -> Self {
         Self { key_parts, ..self }
     }
@@ -82,19 +83,20 @@ impl HBaseTable {
         let schema =
             Arc::new(Schema::new(wanted.iter().map(|column| self.schema.field(*column).clone()).collect::<Vec<_>>()));
         let range = self.range(&Filter::All(filters.to_vec()));
-        let (mut scan, parser) = (client::Scan::default(), Parser::strict(&self.zone));
+        let (mut scan, parser) = (ScanSpec::default(), Parser::strict(&self.zone));
         let rows = self.columns.as_ref().map(|all| {
             let columns: Vec<Declared> = wanted.iter().map(|column| all[*column].clone()).collect();
             scan.columns = cells(all).map(|(_, family, qualifier)| (family.into(), Some(qualifier.into()))).collect();
             let only: Vec<Vec<u8>> = cells(&columns).map(|(.., qualifier)| qualifier.into()).collect();
             scan.only = (only.is_empty() || only.len() < scan.columns.len()).then_some(only);
             let texts = all.iter().filter_map(|column| match column.place {
-                Place::Key(part) if SqlType::of(&column.field).is_string() => Some(part),
+                ColumnPlacement::Key(part) if SqlType::of(&column.field).is_string() => Some(part),
                 _ => None,
             });
-            let is_known = all.iter().filter(|column| matches!(column.place, Place::Key(_))).count() == self.key_parts;
+            let is_known =
+                all.iter().filter(|column| matches!(column.place, ColumnPlacement::Key(_))).count() == self.key_parts;
             let free_part = texts.clone().next().filter(|_| is_known && texts.count() == 1);
-            Rows { columns, schema: schema.clone(), key_parts: self.key_parts, free_part, parser: parser.clone() }
+            RowDecoder { columns, schema: schema.clone(), key_parts: self.key_parts, free_part, parser: parser.clone() }
         });
         if rows.is_none() {
             let equal = |name: &str| {
@@ -112,8 +114,8 @@ impl HBaseTable {
                 families.map(|family| (family.clone().into(), equal("qualifier").cloned().map(Vec::from))).collect();
         }
         let picks = |_: &&Vec<Declared>| !scan.columns.is_empty() && (self.is_mapped || scan.only.is_none());
-        TableSource(Arc::new(Reading {
-            picker: self.columns.as_ref().filter(picks).map(|all| Picker::new(all, self.is_mapped)),
+        TableSource(Arc::new(TableScan {
+            picker: self.columns.as_ref().filter(picks).map(|all| CellPicker::new(all, self.is_mapped)),
             cluster: self.cluster.clone(),
             name: self.name.clone(),
             schema,
@@ -124,12 +126,13 @@ impl HBaseTable {
         }))
     }
 
-    /// Holds every row that passes. Only a row key of text orders as its bytes do.
+    /// A range that holds every row which passes the filter. Only a row key of text narrows it, since other types do
+    /// not sort as their bytes do.
     fn range(&self, filter: &Filter) -> KeyRange {
         let is_key = |column: usize| match &self.columns {
             Some(columns) => {
                 let field = &columns[column].field;
-                matches!(columns[column].place, Place::Key(_))
+                matches!(columns[column].place, ColumnPlacement::Key(_))
                     && self.key_parts == 1
                     && *field.data_type() == DataType::Utf8
                     && SqlType::of(field).is_string()
@@ -177,21 +180,21 @@ impl Table for HBaseTable {
     }
 }
 
-struct Reading {
+struct TableScan {
     cluster: Cluster,
     name: TableName,
     schema: SchemaRef,
-    scan: client::Scan,
+    scan: ScanSpec,
     range: KeyRange,
-    rows: Option<Rows>,
-    picker: Option<Picker>,
+    rows: Option<RowDecoder>,
+    picker: Option<CellPicker>,
     parser: Parser,
 }
 
-struct TableSource(Arc<Reading>);
+struct TableSource(Arc<TableScan>);
 
 impl TableSource {
-    /// One for each region that the range reaches into.
+    /// The scan's range, cut into one piece for each region that it reaches into.
     fn ranges(&self) -> Result<Vec<KeyRange>> {
         let regions = self.0.cluster.regions(&self.0.name)?;
         let own =
@@ -211,7 +214,7 @@ impl Source for TableSource {
     }
 
     fn explain(&mut self, _: usize) -> Result<Vec<String>> {
-        let (Reading { name, scan, range: (start, stop), .. }, text) =
+        let (TableScan { name, scan, range: (start, stop), .. }, text) =
             (&*self.0, |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned());
         let wanted = scan.columns.iter().filter(|(_, qualifier)| {
             scan.only.as_ref().zip(qualifier.as_ref()).is_none_or(|(only, own)| only.contains(own))
@@ -234,10 +237,10 @@ impl Source for TableSource {
     }
 }
 
-/// Takes regions in turn with the others.
+/// Scans one region after another, from a queue that it shares with the other scanners.
 #[derive(Clone)]
 struct Scanner {
-    reading: Arc<Reading>,
+    reading: Arc<TableScan>,
     ranges: Arc<Mutex<std::vec::IntoIter<KeyRange>>>,
     unfinished: Arc<AtomicUsize>,
     job: Job,
@@ -245,14 +248,14 @@ struct Scanner {
 
 impl Scanner {
     fn scan(&self, (start, stop): KeyRange, emit: Emit<'_>) -> Result<()> {
-        let Reading { cluster, name, schema, scan, rows, picker, parser, .. } = &*self.reading;
+        let TableScan { cluster, name, schema, scan, rows, picker, parser, .. } = &*self.reading;
         let (cluster, named) =
-            (cluster.for_job(&self.job), client::Scan { start, stop: stop.unwrap_or_default(), ..scan.clone() });
+            (cluster.for_job(&self.job), ScanSpec { start, stop: stop.unwrap_or_default(), ..scan.clone() });
         let columns = scan.columns.iter().map(|(family, _)| (family.clone(), None)).collect();
-        let (whole, mut picker) = (client::Scan { columns, only: None, ..named.clone() }, picker.as_ref());
-        // Where the first row has other cells too, they may be most of the table.
+        let (whole, mut picker) = (ScanSpec { columns, only: None, ..named.clone() }, picker.as_ref());
+        // If the first row has undeclared cells, those may be most of the table, so the server is left to pick.
         if let Some(own) = picker.filter(|picker| !picker.are_guessed) {
-            cluster.scan(name, client::Scan { is_short: true, ..whole.clone() }, &mut |cells| {
+            cluster.scan(name, ScanSpec { is_short: true, ..whole.clone() }, &mut |cells| {
                 picker = picker.filter(|_| own.pick(cells).len() == cells.len());
                 Ok(false)
             })?;
@@ -275,6 +278,6 @@ impl Partition for Scanner {
         std::iter::from_fn(|| lock(&self.ranges).next()).try_for_each(|range| self.scan(range, emit))?;
         let has_seen_all =
             self.unfinished.fetch_sub(1, Ordering::AcqRel) == 1 && self.reading.range == (Vec::new(), None);
-        self.reading.picker.iter().filter(|_| has_seen_all).try_for_each(Picker::require_no_doubt)
+        self.reading.picker.iter().filter(|_| has_seen_all).try_for_each(CellPicker::require_no_doubt)
     }
 }

@@ -13,9 +13,9 @@ use ladle_values::java_bytes::is_bytes;
 use ladle_values::spell::Speller;
 use serde_json::Value;
 
-use super::client::cells::{Cell, Kind};
-use super::client::{Cluster, Families, Mutations, Scan, TableName};
-use super::columns::{Declared, Mapping, Place, SEPARATOR, cells, families, require_families};
+use super::client::cells::{Cell, CellType as Kind};
+use super::client::{Cluster, Families, Mutations, ScanSpec as Scan, TableName};
+use super::columns::{ColumnPlacement as Place, Declared, Mapping, SEPARATOR, cells, families, require_families};
 use super::distinct::DistinctKeys;
 use super::encode::{row_keys, texts, truths};
 use super::held::HeldRows;

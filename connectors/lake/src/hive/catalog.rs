@@ -5,46 +5,46 @@
 
 use std::collections::HashMap;
 
-use ladle_core::{Error, Result, quoted};
+use ladle_core::{Error, ErrorKind, Result, ResultExt, Setting, quoted};
 use ladle_storage::{Catalog, LeafChange, data_below, overtaken};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::definition::{Partition, Table, TableName};
+use super::definition::{PartitionDefinition, TableDefinition, TableName};
 use super::statistics::{self, Statistics, known_rows};
-use super::storage::Stored;
+use super::storage::StorageFormat;
 use super::target::{Creation, HiveTarget};
 use crate::files::partitions::{DEFAULT_PARTITION, key_and_value};
 
-/// On a table that was created for a job whose commit is not finished. It holds that job's hash.
+/// The property that marks a table which was created for a job whose commit is not finished. It holds that job's hash.
 pub const UNFILLED: &str = "ladle.unfilled";
-/// What the metastore's own database keeps of a partition's name.
+/// The longest name of a partition that the metastore's own database can store.
 const MOST_NAME_BYTES: usize = 767;
 
-pub struct Registrar {
+pub struct HiveCatalog {
     pub target: HiveTarget,
-    /// The table as the files were written for it.
-    pub planned: Option<Table>,
+    /// The definition that the files were written for.
+    pub planned: Option<TableDefinition>,
     pub job: String,
-    /// Whether the partitions that get rows lose those that they have.
+    /// Whether the new rows replace the old ones in the partitions that they go to.
     pub replaces: bool,
 }
 
-/// It is stored in an unfinished commit.
+/// What a commit's plan stores for the metastore, so that another run can finish or undo the commit.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct CatalogEntry {
     name: TableName,
     location: String,
     /// The table to put in the place of the one that is there.
-    replacement: Option<Table>,
+    replacement: Option<TableDefinition>,
     /// The table's [`UNFILLED`] before the commit.
     #[serde(default)]
     unfilled: Option<String>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<LeafStatistics>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Leaf {
+struct LeafStatistics {
     path: String,
     #[serde(flatten)]
     after: Statistics,
@@ -53,9 +53,9 @@ struct Leaf {
     before: Option<Statistics>,
 }
 
-impl Entry {
+impl CatalogEntry {
     fn read(entry: &Value) -> Result<Self> {
-        Self::deserialize(entry).map_err(|cause| Error::storage(format!("an unfinished commit is damaged: {cause}")))
+        Self::deserialize(entry).or_fail(ErrorKind::Storage, "an unfinished commit is damaged")
     }
 }
 
@@ -63,8 +63,8 @@ fn values_of(path: &str) -> Vec<String> {
     path.split('/').filter_map(key_and_value).map(|(_, value)| value.unwrap_or(DEFAULT_PARTITION.into())).collect()
 }
 
-impl Registrar {
-    fn planned(&self) -> Result<&Table> {
+impl HiveCatalog {
+    fn planned(&self) -> Result<&TableDefinition> {
         self.planned.as_ref().ok_or_else(|| Error::internal("no table was planned"))
     }
 
@@ -76,34 +76,35 @@ impl Registrar {
         &self,
         name: &TableName,
         paths: impl Iterator<Item = &'a str>,
-    ) -> Result<HashMap<Vec<String>, Partition>> {
+    ) -> Result<HashMap<Vec<String>, PartitionDefinition>> {
         let paths: Vec<&str> = paths.filter(|path| !path.is_empty()).collect();
         let partitions = self.target.metastore.partitions(name, &paths)?;
         Ok(partitions.into_iter().map(|partition| (partition.values.clone(), partition)).collect())
     }
 
     /// Creates and drops the table under another name, so that a refusal comes while the old one still stands.
-    fn try_definition(&self, planned: &Table) -> Result<()> {
+    fn try_definition(&self, planned: &TableDefinition) -> Result<()> {
         let (metastore, mut name) = (&self.target.metastore, self.target.name.clone());
         name.table = format!("ladle_trial_{}", ladle_core::digest(&name.table));
-        let trial = Table::new(true, planned.storage.clone(), planned.keys.clone(), planned.properties.clone());
+        let trial =
+            TableDefinition::new(true, planned.storage.clone(), planned.keys.clone(), planned.properties.clone());
         metastore.drop_table(&name, false)?;
         metastore.create_table(trial.to_create(&name, &metastore.user()))?;
         metastore.drop_table(&name, false)
     }
 
-    fn require_own_partitions(&self, table: &Table, leaves: &[&str]) -> Result<()> {
+    fn require_own_partitions(&self, table: &TableDefinition, leaves: &[&str]) -> Result<()> {
         let partitions = self.partitions(&self.target.name, leaves.iter().copied())?;
         for (path, partition) in leaves.iter().filter_map(|path| Some((path, partitions.get(&values_of(path))?))) {
             let (own, usual) = (&partition.storage, format!("{}/{path}", table.storage.location.trim_end_matches('/')));
             let is_alike = || {
-                Stored::of(table, own)
-                    .is_ok_and(|own| Stored::of(table, &table.storage).is_ok_and(|usual| own.is_like(&usual)))
+                StorageFormat::of(table, own)
+                    .is_ok_and(|own| StorageFormat::of(table, &table.storage).is_ok_and(|usual| own.is_like(&usual)))
             };
             let why = if !self.target.metastore.is_same_place(&own.location, &usual)? {
                 format!("lies at {}, not in the table's directory", own.location)
             } else if !(self.replaces || is_alike() && table.storage.columns.starts_with(&own.columns)) {
-                "is stored in another way than the table; --hive-overwrite replaces it".into()
+                format!("is stored in another way than the table; {} replaces it", Setting("hive_overwrite"))
             } else {
                 continue;
             };
@@ -113,7 +114,7 @@ impl Registrar {
     }
 
     /// Whether dropping a table with its files surely leaves those at `new`. Any doubt keeps them all.
-    fn is_apart(&self, name: &TableName, old: &Table, new: &str) -> Result<bool> {
+    fn is_apart(&self, name: &TableName, old: &TableDefinition, new: &str) -> Result<bool> {
         let metastore = &self.target.metastore;
         let names = if old.keys.is_empty() { Vec::new() } else { metastore.partition_names(name)? };
         let partitions = metastore.partitions(name, &names.iter().map(String::as_str).collect::<Vec<_>>())?;
@@ -127,9 +128,9 @@ impl Registrar {
     /// Gives each of these directories its statistics. It adds the partitions that are missing.
     fn record(
         &self,
-        entry: &Entry,
+        entry: &CatalogEntry,
         leaves: &[(&str, Statistics)],
-        mut table: Table,
+        mut table: TableDefinition,
         unfilled: Option<&String>,
     ) -> Result<()> {
         let (metastore, name) = (&self.target.metastore, &entry.name);
@@ -160,7 +161,7 @@ impl Registrar {
     }
 }
 
-impl Catalog for Registrar {
+impl Catalog for HiveCatalog {
     fn prepare(&self, leaves: &[&str]) -> Result<()> {
         let (HiveTarget { metastore, name, .. }, planned) = (&self.target, self.planned()?);
         // The metastore's own database may take `a` and `a ` for one name.
@@ -185,18 +186,20 @@ impl Catalog for Registrar {
         } else if self.target.creation == Creation::Always && table.properties.get(UNFILLED) != Some(&self.job) {
             return Err(self.target.already_exists());
         }
-        let place =
-            |table: &Table| metastore.locate(&table.storage.location).map(|location| location.path().to_owned());
-        let is_as_planned = Stored::of(&table, &table.storage)
-            .is_ok_and(|own| Stored::of(planned, &planned.storage).is_ok_and(|other| own.is_like(&other)))
+        let place = |table: &TableDefinition| {
+            metastore.locate(&table.storage.location).map(|location| location.path().to_owned())
+        };
+        let is_as_planned = StorageFormat::of(&table, &table.storage)
+            .is_ok_and(|own| StorageFormat::of(planned, &planned.storage).is_ok_and(|other| own.is_like(&other)))
             && place(&table)? == place(planned)?
             && table.keys == planned.keys
             && planned.storage.columns.starts_with(&table.storage.columns);
         if !is_as_planned && is_new {
             metastore.drop_table(name, false)?;
             return Err(Error::usage(format!(
-                "the metastore changed {} as it created it; create it in Hive first, or give --external-table-dir",
-                self.target
+                "the metastore changed {} as it created it; create it in Hive first, or give {}",
+                self.target,
+                Setting("external_table_dir")
             )));
         } else if !is_as_planned {
             return Err(overtaken(&self.target));
@@ -232,7 +235,7 @@ impl Catalog for Registrar {
                     properties.and_then(|properties| known_rows(properties, *bytes_before))
                 };
                 let rows_after = rows.and_then(|rows| rows.checked_add_signed(*rows_gained));
-                Leaf {
+                LeafStatistics {
                     path: path.clone(),
                     after: Statistics { files: *files, bytes: *bytes, rows: rows_after },
                     before: properties.map(|_| Statistics { files: *files_before, bytes: *bytes_before, rows }),
@@ -241,12 +244,18 @@ impl Catalog for Registrar {
         let unfilled = table.properties.get(UNFILLED).cloned();
         let replacement = self.planned.clone().filter(|_| self.is_anew());
         let location = replacement.as_ref().unwrap_or(&table).storage.location.clone();
-        serde_json::to_value(Entry { name: name.clone(), location, replacement, unfilled, leaves: leaves.collect() })
-            .map_err(Error::internal)
+        serde_json::to_value(CatalogEntry {
+            name: name.clone(),
+            location,
+            replacement,
+            unfilled,
+            leaves: leaves.collect(),
+        })
+        .map_err(Error::internal)
     }
 
     fn register(&self, entry: &Value, is_current: &dyn Fn() -> Result<bool>) -> Result<()> {
-        let entry = Entry::read(entry)?;
+        let entry = CatalogEntry::read(entry)?;
         let (metastore, name) = (&self.target.metastore, &entry.name);
         if let Some(replacement) = &entry.replacement {
             // Dropping a managed table deletes its directory, which by now may hold the new rows.
@@ -271,12 +280,12 @@ impl Catalog for Registrar {
     }
 
     fn withdraw(&self, entry: &Value) -> Result<()> {
-        let entry = Entry::read(entry)?;
+        let entry = CatalogEntry::read(entry)?;
         let (metastore, name) = (&self.target.metastore, &entry.name);
         let Some(table) = metastore.table(name)? else { return Ok(()) };
         let partitions = self.partitions(name, entry.leaves.iter().map(|leaf| leaf.path.as_str()))?;
         let (root, mut leaves) = (metastore.locate(&entry.location)?, Vec::new());
-        for Leaf { path, after, before } in &entry.leaves {
+        for LeafStatistics { path, after, before } in &entry.leaves {
             let properties = match partitions.get(&values_of(path)) {
                 _ if path.is_empty() => &table.properties,
                 Some(partition) => &partition.properties,

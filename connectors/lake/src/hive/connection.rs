@@ -12,20 +12,23 @@ use thrift::protocol::{
     TType,
 };
 
+use super::fields::set_ugi::{GROUP_NAMES, USER_NAME};
 use super::wire::{Struct, Value};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
-/// Hive's own.
+/// The same as that of Hive's own client.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
 /// The kinds of message in the SASL transport's greeting.
 const START: u8 = 1;
 const OK: u8 = 2;
 const COMPLETE: u8 = 5;
+/// The field under which a reply is given Thrift's own exception. No call declares it.
+const APPLICATION_EXCEPTION: i16 = i16::MAX;
 
 pub struct Connection(BufReader<Channel>);
 
 impl Connection {
-    /// `principal` is the site's pattern for that of a server which wants Kerberos.
+    /// `principal` is the pattern of the server's principal, such as `hive/_HOST@REALM`, if it wants Kerberos.
     pub fn open(address: &str, identity: &Identity, principal: Option<&str>) -> thrift::Result<Self> {
         let stream = network::connect(address, network::BRIEFLY)?;
         let socket = stream.try_clone()?;
@@ -38,7 +41,7 @@ impl Connection {
             // The metastore makes directories in this user's name.
             connection.call(
                 "set_ugi",
-                &Struct::default().with(1, identity.user().as_str()).with(2, Value::texts([])).into(),
+                &Struct::default().with(USER_NAME, identity.user().as_str()).with(GROUP_NAMES, Value::texts([])).into(),
             )?;
         }
         socket.set_read_timeout(Some(REPLY_TIMEOUT))?;
@@ -54,8 +57,12 @@ impl Connection {
         let mut input = TBinaryInputProtocol::new(&mut self.0, true);
         let header = input.read_message_begin()?;
         let reply = Value::read(TType::Struct, &mut input, 0)?.part();
-        // The protocol's own failure has its message where the service's exceptions have theirs.
-        Ok(if header.message_type == TMessageType::Exception { Struct::default().with(i16::MAX, reply) } else { reply })
+        // Thrift's own exception has its message in the same field as the metastore's, so it is passed on like those.
+        Ok(if header.message_type == TMessageType::Exception {
+            Struct::default().with(APPLICATION_EXCEPTION, reply)
+        } else {
+            reply
+        })
     }
 }
 

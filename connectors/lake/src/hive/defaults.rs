@@ -10,19 +10,20 @@ use ladle_values::build::Faults;
 use ladle_values::parse::Parser;
 use serde_json::Value;
 
-use super::storage::Stored;
+use super::storage::StorageFormat;
 
 const SCHEMA: &str = "spark.sql.sources.schema";
 
-/// Columns and their defaults in Spark's SQL, without those that are NULL.
-pub fn spark_defaults(stored: &Stored) -> Result<Vec<(String, String)>> {
+/// Each column that has a default other than NULL, with that default in Spark's SQL.
+pub fn spark_defaults(stored: &StorageFormat) -> Result<Vec<(String, String)>> {
     // A long schema is cut into parts.
     let parts = || (0..).map_while(|part| stored.get(&format!("{SCHEMA}.part.{part}"))).collect::<String>();
     let schema = stored.get(SCHEMA).map_or_else(parts, str::to_owned);
     if !schema.contains("EXISTS_DEFAULT") {
         return Ok(Vec::new());
     }
-    let schema: Value = serde_json::from_str(&schema).map_err(|_| Error::usage(format!("its {SCHEMA} is not JSON")))?;
+    let schema: Value = serde_json::from_str(&schema)
+        .map_err(|cause| Error::usage(format!("its {SCHEMA} is not JSON")).with_cause(cause))?;
     let default = |field: &Value| {
         let sql =
             field["metadata"]["EXISTS_DEFAULT"].as_str().filter(|sql| !uncast(sql).eq_ignore_ascii_case("null"))?;
@@ -36,7 +37,8 @@ fn uncast(sql: &str) -> &str {
     inner.map_or(sql, |(value, _)| uncast(value))
 }
 
-/// The constant as one row. `None` for other SQL, and for a timestamp, whose zone is that of each Spark session.
+/// A constant in Spark's SQL, as an array of one row. `None` for any other expression, and for a timestamp, whose zone
+/// depends on the Spark session.
 pub fn constant(sql: &str, field: &Field) -> Option<ArrayRef> {
     let sql = uncast(sql);
     let bytes = match (sql.strip_suffix('\'').and_then(|open| open.split_once('\'')), field.data_type()) {

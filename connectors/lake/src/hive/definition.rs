@@ -1,11 +1,12 @@
-//! Tables and partitions as the metastore describes them, with the numbers of their Thrift fields.
+//! Tables and partitions as the metastore describes them, read from and written as Thrift structs.
 
 use std::fmt;
 
-use ladle_core::{Error, Result};
+use ladle_core::{Error, Result, Setting};
 use serde::{Deserialize, Serialize};
 use thrift::protocol::TType;
 
+use super::fields::{DB_NAME, TBL_NAME, field_schema, partition, sd, serde_info, skewed_info, table};
 use super::wire::{Properties, Struct, Value};
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,15 +24,16 @@ impl TableName {
             |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         if let Some(name) = [&database, &table].into_iter().find(|name| !is_legal(name)) {
             return Err(Error::usage(format!(
-                "{name:?} is no name for Hive, which takes letters, digits and _; choose one with --hive-table"
+                "{name:?} is no name for Hive, which takes letters, digits and _; choose one with {}",
+                Setting("hive_table")
             )));
         }
         Ok(Self { database, table })
     }
 
-    /// Most calls start with the two names.
+    /// The arguments that most calls start with: the names of the database and the table.
     pub(super) fn arguments(&self) -> Struct {
-        Struct::default().with(1, self.database.as_str()).with(2, self.table.as_str())
+        Struct::default().with(DB_NAME, self.database.as_str()).with(TBL_NAME, self.table.as_str())
     }
 }
 
@@ -55,20 +57,26 @@ impl PartialEq for Column {
 }
 
 fn read_columns(columns: &[Value]) -> Vec<Column> {
-    let column = |column: Struct| Column { name: column.text(1), hive_type: column.text(2), comment: column.text(3) };
+    let column = |column: Struct| Column {
+        name: column.text(field_schema::NAME),
+        hive_type: column.text(field_schema::TYPE),
+        comment: column.text(field_schema::COMMENT),
+    };
     columns.iter().map(Value::part).map(column).collect()
 }
 
 fn write_columns(columns: &[Column]) -> Value {
     Value::parts(columns.iter().map(|column| {
-        let written = Struct::default().with(1, column.name.as_str()).with(2, column.hive_type.as_str());
-        if column.comment.is_empty() { written } else { written.with(3, column.comment.as_str()) }
+        let written = Struct::default()
+            .with(field_schema::NAME, column.name.as_str())
+            .with(field_schema::TYPE, column.hive_type.as_str());
+        if column.comment.is_empty() { written } else { written.with(field_schema::COMMENT, column.comment.as_str()) }
     }))
 }
 
-/// Where and how the files of a table or partition lie.
+/// Where the files of a table or partition are, and the classes that read and write them.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Storage {
+pub struct StorageDescriptor {
     pub columns: Vec<Column>,
     pub location: String,
     pub input_format: String,
@@ -79,88 +87,100 @@ pub struct Storage {
     pub is_skewed: bool,
 }
 
-impl Storage {
+impl StorageDescriptor {
     fn read(storage: &Struct) -> Self {
         Self {
-            columns: read_columns(storage.list(1)),
-            location: storage.text(2),
-            input_format: storage.text(3),
-            output_format: storage.text(4),
-            serde: storage.part(7).text(2),
-            serde_properties: storage.part(7).properties(3),
-            is_bucketed: !storage.list(8).is_empty(),
-            is_skewed: matches!(storage.0.get(&12), Some(Value::Bool(true))),
+            columns: read_columns(storage.list(sd::COLS)),
+            location: storage.text(sd::LOCATION),
+            input_format: storage.text(sd::INPUT_FORMAT),
+            output_format: storage.text(sd::OUTPUT_FORMAT),
+            serde: storage.part(sd::SERDE_INFO).text(serde_info::SERIALIZATION_LIB),
+            serde_properties: storage.part(sd::SERDE_INFO).properties(serde_info::PARAMETERS),
+            is_bucketed: !storage.list(sd::BUCKET_COLS).is_empty(),
+            is_skewed: matches!(storage.0.get(&sd::STORED_AS_SUB_DIRECTORIES), Some(Value::Bool(true))),
         }
     }
 
     fn write(&self) -> Struct {
+        const NOT_BUCKETED: i32 = -1;
+        let serde = Struct::default()
+            .with(serde_info::SERIALIZATION_LIB, self.serde.as_str())
+            .with(serde_info::PARAMETERS, &self.serde_properties);
         let skew = Struct::default()
-            .with(1, Value::texts([]))
-            .with(2, Value::List(TType::List, Vec::new()))
-            .with(3, Value::Map(TType::List, TType::String, Vec::new()));
+            .with(skewed_info::SKEWED_COL_NAMES, Value::texts([]))
+            .with(skewed_info::SKEWED_COL_VALUES, Value::List(TType::List, Vec::new()))
+            .with(skewed_info::SKEWED_COL_VALUE_LOCATION_MAPS, Value::Map(TType::List, TType::String, Vec::new()));
         Struct::default()
-            .with(1, write_columns(&self.columns))
-            .with(2, self.location.as_str())
-            .with(3, self.input_format.as_str())
-            .with(4, self.output_format.as_str())
-            .with(5, Value::Bool(false))
-            .with(6, Value::I32(-1))
-            .with(7, Struct::default().with(2, self.serde.as_str()).with(3, &self.serde_properties))
-            .with(8, Value::texts([]))
-            .with(9, Value::parts([]))
-            .with(10, &Properties::new())
-            .with(11, skew)
+            .with(sd::COLS, write_columns(&self.columns))
+            .with(sd::LOCATION, self.location.as_str())
+            .with(sd::INPUT_FORMAT, self.input_format.as_str())
+            .with(sd::OUTPUT_FORMAT, self.output_format.as_str())
+            .with(sd::COMPRESSED, Value::Bool(false))
+            .with(sd::NUM_BUCKETS, Value::I32(NOT_BUCKETED))
+            .with(sd::SERDE_INFO, serde)
+            .with(sd::BUCKET_COLS, Value::texts([]))
+            .with(sd::SORT_COLS, Value::parts([]))
+            .with(sd::PARAMETERS, &Properties::new())
+            .with(sd::SKEWED_INFO, skew)
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Table {
+pub struct TableDefinition {
     pub kind: String,
-    pub storage: Storage,
+    pub storage: StorageDescriptor,
     pub keys: Vec<Column>,
     pub properties: Properties,
-    /// As the metastore gave it.
+    /// The struct as the metastore gave it. It has fields that ladle does not know, which an alteration must send back.
     #[serde(skip)]
     original: Struct,
 }
 
-impl Table {
-    pub fn new(is_external: bool, storage: Storage, keys: Vec<Column>, mut properties: Properties) -> Self {
+impl TableDefinition {
+    pub fn new(is_external: bool, storage: StorageDescriptor, keys: Vec<Column>, mut properties: Properties) -> Self {
         properties.extend(is_external.then(|| ("EXTERNAL".into(), "TRUE".into())));
         let kind = if is_external { "EXTERNAL_TABLE" } else { "MANAGED_TABLE" }.into();
         Self { kind, storage, keys, properties, original: Struct::default() }
     }
 
     pub fn read(table: Struct) -> Self {
-        let (storage, keys) = (Storage::read(&table.part(7)), read_columns(table.list(8)));
-        Self { kind: table.text(12), storage, keys, properties: table.properties(9), original: table }
+        let (storage, keys) =
+            (StorageDescriptor::read(&table.part(table::SD)), read_columns(table.list(table::PARTITION_KEYS)));
+        Self {
+            kind: table.text(table::TABLE_TYPE),
+            storage,
+            keys,
+            properties: table.properties(table::PARAMETERS),
+            original: table,
+        }
     }
 
     pub fn is_true(&self, property: &str) -> bool {
         self.properties.get(property).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// The Thrift struct that creates this table.
     pub fn to_create(&self, name: &TableName, owner: &str) -> Struct {
         Struct::default()
-            .with(1, name.table.as_str())
-            .with(2, name.database.as_str())
-            .with(3, owner)
-            .with(7, self.storage.write())
-            .with(8, write_columns(&self.keys))
-            .with(9, &self.properties)
-            .with(12, self.kind.as_str())
+            .with(table::TABLE_NAME, name.table.as_str())
+            .with(table::DB_NAME, name.database.as_str())
+            .with(table::OWNER, owner)
+            .with(table::SD, self.storage.write())
+            .with(table::PARTITION_KEYS, write_columns(&self.keys))
+            .with(table::PARAMETERS, &self.properties)
+            .with(table::TABLE_TYPE, self.kind.as_str())
     }
 
-    /// With the columns and properties that it has now.
+    /// The Thrift struct that alters the table to have this definition's columns and properties.
     pub fn to_alter(&self) -> Struct {
-        let storage = self.original.part(7).with(1, write_columns(&self.storage.columns));
-        self.original.clone().with(7, storage).with(9, &self.properties)
+        let storage = self.original.part(table::SD).with(sd::COLS, write_columns(&self.storage.columns));
+        self.original.clone().with(table::SD, storage).with(table::PARAMETERS, &self.properties)
     }
 
-    /// A partition that is stored as this table is.
+    /// The Thrift struct of a partition that is stored as this table is. It keeps the other fields of `old`.
     pub fn partition(
         &self,
-        old: Option<&Partition>,
+        old: Option<&PartitionDefinition>,
         values: &[String],
         location: &str,
         properties: &Properties,
@@ -168,25 +188,31 @@ impl Table {
         let partition = old.map_or_else(
             || {
                 let values = Value::texts(values.iter().map(String::as_str));
-                Struct::default().with(1, values).with(2, &*self.original.text(2)).with(3, &*self.original.text(1))
+                Struct::default()
+                    .with(partition::VALUES, values)
+                    .with(partition::DB_NAME, &*self.original.text(table::DB_NAME))
+                    .with(partition::TABLE_NAME, &*self.original.text(table::TABLE_NAME))
             },
             |old| old.original.clone(),
         );
-        partition.with(6, self.original.part(7).with(2, location)).with(7, properties)
+        let storage = self.original.part(table::SD).with(sd::LOCATION, location);
+        partition.with(partition::SD, storage).with(partition::PARAMETERS, properties)
     }
 }
 
-pub struct Partition {
+pub struct PartitionDefinition {
     pub values: Vec<String>,
-    pub storage: Storage,
+    pub storage: StorageDescriptor,
     pub properties: Properties,
     original: Struct,
 }
 
-impl Partition {
+impl PartitionDefinition {
     pub fn read(partition: Struct) -> Self {
-        let (values, storage) =
-            (partition.list(1).iter().map(Value::text).collect(), Storage::read(&partition.part(6)));
-        Self { values, storage, properties: partition.properties(7), original: partition }
+        let (values, storage) = (
+            partition.list(partition::VALUES).iter().map(Value::text).collect(),
+            StorageDescriptor::read(&partition.part(partition::SD)),
+        );
+        Self { values, storage, properties: partition.properties(partition::PARAMETERS), original: partition }
     }
 }

@@ -8,8 +8,8 @@ use ladle_values::fit::may_fit;
 use super::definition::Column;
 use super::types::field_of;
 
-/// For each of the table's `columns`, the source's. They go by name, or by position if the counts agree and no name
-/// does. `taken` are the source's columns that name partitions.
+/// For each of the table's `columns`, the index of the source's column that fills it. They are matched by name, or by
+/// position if the counts agree and no name matches. `taken` lists the source's columns that are partition keys.
 pub fn match_columns(source: &Schema, taken: &[usize], columns: &[Column]) -> Result<Vec<Option<usize>>> {
     let free: Vec<usize> = (0..source.fields().len()).filter(|index| !taken.contains(index)).collect();
     let mut matches = vec![None; columns.len()];
@@ -33,7 +33,7 @@ pub fn unmatched(name: &str, columns: &[Column]) -> Error {
         .with_remedy(Remedy::AddColumns)
 }
 
-/// The table's field for a column that takes the source's `from`.
+/// The field to write for one of the table's columns, which is filled from the source's column at index `from`.
 pub fn fitted(column: &Column, source: &Schema, from: Option<usize>) -> Result<Field> {
     let Column { name, hive_type, .. } = column;
     let mut field = field_of(column)

@@ -2,15 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
-use ladle_core::{Error, ErrorKind, Result, lock};
+use ladle_core::{Error, ErrorKind, Result, Setting, lock};
 use ladle_storage::security::Identity;
 use ladle_storage::{Configuration, Location};
 use thrift::protocol::TType;
 
 use super::connection::Connection;
-use super::definition::{Partition, Table, TableName};
+use super::definition::{PartitionDefinition, TableDefinition, TableName};
+use super::fields::{self, MESSAGE, REQUEST, SUCCESS};
 use super::wire::{Properties, Struct, Value};
 
+const DEFAULT_PORT: u16 = 9083;
 const PARTITIONS_PER_CALL: usize = 300;
 
 /// A cheap handle; clones share one connection.
@@ -21,20 +23,21 @@ struct Service {
     configuration: Configuration,
     addresses: Vec<String>,
     identity: Identity,
-    /// The servers', if they want Kerberos.
+    /// The servers' principal, if they want Kerberos.
     principal: Option<String>,
     connection: Mutex<Option<Connection>>,
 }
 
 impl Metastore {
-    /// `uris` stand in for those of `hive-site.xml`. Nothing is connected to yet.
+    /// `uris` override the addresses in `hive-site.xml`. It connects at the first call, not here.
     pub fn new(uris: Option<&str>, configuration: Configuration) -> Result<Self> {
         let site = || ["hive.metastore.uris", "metastore.thrift.uris"].iter().find_map(|key| configuration.get(key));
         let uris = uris.map(str::to_owned).or_else(site).filter(|uris| !uris.trim().is_empty()).ok_or_else(|| {
-            Error::usage(
-                "no Hive metastore is known; give --hive-metastore thrift://host:9083, or set HIVE_CONF_DIR to where \
+            Error::usage(format!(
+                "no Hive metastore is known; give {} thrift://host:9083, or set HIVE_CONF_DIR to where \
                  hive-site.xml has hive.metastore.uris",
-            )
+                Setting("hive_metastore")
+            ))
         })?;
         let keys = |setting: &str| ["hive.metastore", "metastore"].map(|prefix| format!("{prefix}.{setting}"));
         let is_set = |setting: &str| keys(setting).iter().any(|key| configuration.is_true(key));
@@ -51,7 +54,8 @@ impl Metastore {
             (is_set("sasl.enabled").then(principal).transpose()?, Identity::of(&configuration)?);
         let address = |uri: &str| {
             let url = url::Url::parse(uri.trim()).ok().filter(|url| url.scheme() == "thrift");
-            let address = url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(9083))));
+            let address =
+                url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(DEFAULT_PORT))));
             address.ok_or_else(|| {
                 Error::usage("a metastore is written thrift://host:port, and several with commas between")
             })
@@ -78,11 +82,12 @@ impl Metastore {
         self.0.identity.user()
     }
 
-    /// A call that breaks is made again through the next metastore, so each must be safe to repeat. `None` is for the
-    /// exception of the number `expected`.
+    /// Makes a call. One whose connection breaks is made again through the next metastore, so each must be safe to
+    /// repeat. Returns `None` if the reply is the exception whose field number is `expected`.
     fn call(&self, name: &str, arguments: Struct, expected: Option<i16>) -> Result<Option<Struct>> {
         let (arguments, mut connection, mut failures) = (arguments.into(), lock(&self.0.connection), Vec::new());
         let mut reply = connection.as_mut().and_then(|open| open.call(name, &arguments).ok());
+        let mut last_cause = None;
         for address in &self.0.addresses {
             if reply.is_some() {
                 break;
@@ -92,24 +97,26 @@ impl Metastore {
                 .and_then(|open| connection.insert(open).call(name, &arguments))
             {
                 Ok(answer) => reply = Some(answer),
-                Err(thrift::Error::Transport(cause)) => {
-                    failures.push(format!("thrift://{address} ({})", cause.message))
+                Err(cause) => {
+                    let why = match &cause {
+                        thrift::Error::Transport(cause) => &cause.message,
+                        _ => "it does not answer as a metastore",
+                    };
+                    failures.push(format!("thrift://{address} ({why})"));
+                    last_cause = Some(cause);
                 }
-                Err(_) => failures.push(format!("thrift://{address} (it does not answer as a metastore)")),
             }
         }
         let Some(reply) = reply else {
             *connection = None;
-            return Err(Error::new(
-                ErrorKind::Connection,
-                format!("cannot reach the Hive metastore at {}", failures.join(" or ")),
-            ));
+            let message = format!("cannot reach the Hive metastore at {}", failures.join(" or "));
+            return Err(last_cause.into_iter().fold(Error::new(ErrorKind::Connection, message), Error::with_cause));
         };
-        match reply.0.iter().find(|(field, _)| **field > 0) {
+        match reply.0.iter().find(|(field, _)| **field > SUCCESS) {
             None => Ok(Some(reply)),
             Some((field, _)) if Some(*field) == expected => Ok(None),
             Some((_, exception)) => {
-                let message = exception.part().text(1);
+                let message = exception.part().text(MESSAGE);
                 Err(Error::storage(format!(
                     "the metastore refused {name}: {}",
                     message.lines().next().unwrap_or_default()
@@ -122,14 +129,15 @@ impl Metastore {
         self.call(name, arguments, None).map(Option::unwrap_or_default)
     }
 
-    /// The directory in which its new tables lie.
+    /// The directory under which a database's new tables are created.
     pub(super) fn database_location(&self, database: &str) -> Result<String> {
-        match self.call("get_database", Struct::default().with(1, database), Some(1))? {
-            Some(reply) => Ok(reply.part(0).text(3)),
+        use fields::get_database::{NAME, NO_SUCH_OBJECT};
+        match self.call("get_database", Struct::default().with(NAME, database), Some(NO_SUCH_OBJECT))? {
+            Some(reply) => Ok(reply.part(SUCCESS).text(fields::database::LOCATION_URI)),
             None => {
                 let known: Vec<_> = self
                     .ask("get_all_databases", Struct::default())?
-                    .list(0)
+                    .list(SUCCESS)
                     .iter()
                     .take(20)
                     .map(Value::text)
@@ -139,73 +147,85 @@ impl Metastore {
         }
     }
 
-    pub(super) fn table(&self, name: &TableName) -> Result<Option<Table>> {
-        /// Without it, the metastore does not even describe an insert-only table.
+    pub(super) fn table(&self, name: &TableName) -> Result<Option<TableDefinition>> {
+        /// A `ClientCapability`. Without it, the metastore does not even describe an insert-only table.
         const INSERT_ONLY_TABLES: i32 = 2;
-        let capabilities = Struct::default().with(1, Value::List(TType::I32, vec![Value::I32(INSERT_ONLY_TABLES)]));
-        let reply =
-            self.call("get_table_req", Struct::default().with(1, name.arguments().with(3, capabilities)), Some(2))?;
-        Ok(reply.map(|reply| Table::read(reply.part(0).part(1))))
+        let capabilities = Struct::default()
+            .with(fields::client_capabilities::VALUES, Value::List(TType::I32, vec![Value::I32(INSERT_ONLY_TABLES)]));
+        let request = name.arguments().with(fields::get_table_request::CAPABILITIES, capabilities);
+        let absent = Some(fields::get_table_req::NO_SUCH_OBJECT);
+        let reply = self.call("get_table_req", Struct::default().with(REQUEST, request), absent)?;
+        Ok(reply.map(|reply| TableDefinition::read(reply.part(SUCCESS).part(fields::get_table_result::TABLE))))
     }
 
-    /// False if it exists.
+    /// Returns false if the table exists already.
     pub(super) fn create_table(&self, table: Struct) -> Result<bool> {
-        Ok(self.call("create_table", Struct::default().with(1, table), Some(1))?.is_some())
+        use fields::create_table::{ALREADY_EXISTS, TBL};
+        Ok(self.call("create_table", Struct::default().with(TBL, table), Some(ALREADY_EXISTS))?.is_some())
     }
 
     pub(super) fn drop_table(&self, name: &TableName, with_data: bool) -> Result<()> {
-        self.call("drop_table", name.arguments().with(3, Value::Bool(with_data)), Some(1)).map(drop)
-    }
-
-    pub(super) fn alter_table(&self, name: &TableName, table: Struct) -> Result<()> {
-        self.ask("alter_table_with_environment_context", name.arguments().with(3, table).with(4, keep_statistics()))
+        use fields::drop_table::{DELETE_DATA, NO_SUCH_OBJECT};
+        self.call("drop_table", name.arguments().with(DELETE_DATA, Value::Bool(with_data)), Some(NO_SUCH_OBJECT))
             .map(drop)
     }
 
-    pub(super) fn partition_names(&self, name: &TableName) -> Result<Vec<String>> {
-        Ok(self
-            .ask("get_partition_names", name.arguments().with(3, Value::I16(-1)))?
-            .list(0)
-            .iter()
-            .map(Value::text)
-            .collect())
+    pub(super) fn alter_table(&self, name: &TableName, table: Struct) -> Result<()> {
+        use fields::alter_table::{ENVIRONMENT_CONTEXT, NEW_TBL};
+        let arguments = name.arguments().with(NEW_TBL, table).with(ENVIRONMENT_CONTEXT, keep_statistics());
+        self.ask("alter_table_with_environment_context", arguments).map(drop)
     }
 
-    /// Those of the named ones that exist.
-    pub(super) fn partitions(&self, name: &TableName, names: &[&str]) -> Result<Vec<Partition>> {
+    pub(super) fn partition_names(&self, name: &TableName) -> Result<Vec<String>> {
+        const NO_LIMIT: i16 = -1;
+        let arguments = name.arguments().with(fields::get_partition_names::MAX_PARTS, Value::I16(NO_LIMIT));
+        Ok(self.ask("get_partition_names", arguments)?.list(SUCCESS).iter().map(Value::text).collect())
+    }
+
+    /// The partitions with these names. Names that the table does not have are left out.
+    pub(super) fn partitions(&self, name: &TableName, names: &[&str]) -> Result<Vec<PartitionDefinition>> {
         let mut partitions = Vec::new();
         for names in names.chunks(PARTITIONS_PER_CALL) {
-            let reply =
-                self.ask("get_partitions_by_names", name.arguments().with(3, Value::texts(names.iter().copied())))?;
-            partitions.extend(reply.list(0).iter().map(|partition| Partition::read(partition.part())));
+            let names = Value::texts(names.iter().copied());
+            let arguments = name.arguments().with(fields::get_partitions_by_names::NAMES, names);
+            let reply = self.ask("get_partitions_by_names", arguments)?;
+            partitions.extend(reply.list(SUCCESS).iter().map(|partition| PartitionDefinition::read(partition.part())));
         }
         Ok(partitions)
     }
 
-    /// Leaves out those that exist.
+    /// Adds partitions, and skips those that exist already.
     pub(super) fn add_partitions(&self, name: &TableName, partitions: &[Struct]) -> Result<()> {
         partitions.chunks(PARTITIONS_PER_CALL).try_for_each(|partitions| {
-            let request = name.arguments().with(3, Value::parts(partitions.to_vec()));
-            let request = request.with(4, Value::Bool(true)).with(5, Value::Bool(false));
-            self.ask("add_partitions_req", Struct::default().with(1, request)).map(drop)
+            use fields::add_partitions_request::{IF_NOT_EXISTS, NEED_RESULT, PARTS};
+            let request = name.arguments().with(PARTS, Value::parts(partitions.to_vec()));
+            let request = request.with(IF_NOT_EXISTS, Value::Bool(true)).with(NEED_RESULT, Value::Bool(false));
+            self.ask("add_partitions_req", Struct::default().with(REQUEST, request)).map(drop)
         })
     }
 
-    /// Leaves its files.
+    /// Drops a partition, but leaves its files.
     pub(super) fn drop_partition(&self, name: &TableName, partition: &str) -> Result<()> {
-        let arguments = name.arguments().with(3, partition).with(4, Value::Bool(false));
-        self.call("drop_partition_by_name", arguments, Some(1)).map(drop)
+        use fields::drop_partition_by_name::{DELETE_DATA, NO_SUCH_OBJECT, PART_NAME};
+        let arguments = name.arguments().with(PART_NAME, partition).with(DELETE_DATA, Value::Bool(false));
+        self.call("drop_partition_by_name", arguments, Some(NO_SUCH_OBJECT)).map(drop)
     }
 
     pub(super) fn alter_partitions(&self, name: &TableName, partitions: &[Struct]) -> Result<()> {
         partitions.chunks(PARTITIONS_PER_CALL).try_for_each(|partitions| {
-            let arguments = name.arguments().with(3, Value::parts(partitions.to_vec())).with(4, keep_statistics());
+            use fields::alter_partitions::{ENVIRONMENT_CONTEXT, NEW_PARTS};
+            let arguments = name
+                .arguments()
+                .with(NEW_PARTS, Value::parts(partitions.to_vec()))
+                .with(ENVIRONMENT_CONTEXT, keep_statistics());
             self.ask("alter_partitions_with_environment_context", arguments).map(drop)
         })
     }
 }
 
-/// Without this, the metastore counts the files again and forgets the rows.
+/// The context that has an alteration keep our statistics. Without it, the metastore counts the files again and forgets
+/// the number of rows.
 fn keep_statistics() -> Struct {
-    Struct::default().with(1, &Properties::from([("DO_NOT_UPDATE_STATS".into(), "true".into())]))
+    let properties = Properties::from([("DO_NOT_UPDATE_STATS".into(), "true".into())]);
+    Struct::default().with(fields::environment_context::PROPERTIES, &properties)
 }

@@ -4,6 +4,7 @@ mod catalog;
 mod connection;
 mod defaults;
 mod definition;
+mod fields;
 mod matching;
 mod metastore;
 mod stanza;

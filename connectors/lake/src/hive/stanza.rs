@@ -1,4 +1,4 @@
-//! The end of a CREATE TABLE statement, as `--hcatalog-storage-stanza` gives it.
+//! The end of a CREATE TABLE statement, which Sqoop calls HCatalog's storage stanza.
 
 use std::iter::Peekable;
 use std::str::FromStr;

@@ -11,17 +11,17 @@ const BYTES: &str = "totalSize";
 pub struct Statistics {
     pub files: usize,
     pub bytes: u64,
-    /// Unknown where Hive did not know those that were there.
+    /// `None` if Hive did not know how many rows were there before.
     pub rows: Option<u64>,
 }
 
 impl Statistics {
-    /// Those of columns lose their mark of being accurate.
+    /// Writes these statistics into the properties. The statistics of columns are no longer marked as accurate.
     pub fn record(&self, properties: &mut Properties) {
         forget_totals(properties);
         properties.remove("transient_lastDdlTime");
         properties.extend([("numFiles".into(), self.files.to_string()), (BYTES.into(), self.bytes.to_string())]);
-        // Without this one, Hive 4 counts the files again and forgets the rows.
+        // Without this property, Hive 4 counts the files again and forgets the number of rows.
         properties.entry("numFilesErasureCoded".into()).or_insert("0".into());
         if let Some(rows) = self.rows {
             properties
@@ -40,7 +40,7 @@ pub fn forget_totals(properties: &mut Properties) {
     properties.retain(|key, _| !stale.contains(&key.as_str()) && !key.starts_with("spark.sql.statistics."));
 }
 
-/// The rows that statistics state, if they are marked accurate and are of files of this size.
+/// The number of rows in the statistics, if they are marked as accurate and describe files of this total size.
 pub fn known_rows(properties: &Properties, bytes: u64) -> Option<u64> {
     let number = |key| properties.get(key)?.parse::<u64>().ok();
     let is_accurate = properties.get(ACCURATE).is_some_and(|marks| marks.contains(r#""BASIC_STATS":"true""#));

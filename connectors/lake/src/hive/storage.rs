@@ -5,7 +5,7 @@ use ladle_formats::Matching;
 use ladle_formats::text::{Dialect, HiveText, NullTokens, TextFormat};
 use serde_json::Value;
 
-use super::definition::{Storage, Table};
+use super::definition::{StorageDescriptor, TableDefinition};
 use super::metastore::Metastore;
 use super::wire::Properties;
 use crate::files::{FileFormat, Kind, TextInput};
@@ -48,8 +48,9 @@ fn simple_name(class: &str) -> &str {
     class.rsplit('.').next().unwrap_or(class)
 }
 
-/// Of a new table. With no dialect asked for, its text can carry every value.
-pub fn storage_for(format: &FileFormat) -> Result<Storage> {
+/// How a new table in this format is stored. If no dialect is asked for, its text is escaped so that it can carry every
+/// value.
+pub fn storage_for(format: &FileFormat) -> Result<StorageDescriptor> {
     let (_, classes) = CLASSES
         .iter()
         .find(|(kind, _)| *kind == format.kind())
@@ -83,18 +84,24 @@ pub fn storage_for(format: &FileFormat) -> Result<Storage> {
         let null = text.nulls.string.clone().or(text.dialect.as_ref().map(|_| "null".into()));
         null.filter(|null| null != "\\N").and_then(|null| set(NULL, null));
     }
-    Ok(Storage { serde, input_format, output_format, serde_properties: properties, ..Storage::default() })
+    Ok(StorageDescriptor {
+        serde,
+        input_format,
+        output_format,
+        serde_properties: properties,
+        ..StorageDescriptor::default()
+    })
 }
 
 /// How the files of a table, or of one of its partitions, are stored.
-pub struct Stored {
+pub struct StorageFormat {
     pub kind: Kind,
-    /// The table's win over the SerDe's, as in Hive.
+    /// The properties of the table and of its SerDe. Where both have one, the table's wins, as in Hive.
     properties: Properties,
 }
 
-impl Stored {
-    pub fn of(table: &Table, storage: &Storage) -> Result<Self> {
+impl StorageFormat {
+    pub fn of(table: &TableDefinition, storage: &StorageDescriptor) -> Result<Self> {
         let refusal = |why: String| Err(Error::usage(why));
         if table.kind.contains("VIEW") {
             return refusal("it is a view".into());
@@ -161,10 +168,12 @@ impl Stored {
             (Kind::Avro, _, Some(url)) if url != "none" => metastore.locate(url)?.read()?.to_vec(),
             _ => return Ok(None),
         };
-        serde_json::from_slice(&schema).map(Some).map_err(|_| Error::usage("its Avro schema is not JSON"))
+        serde_json::from_slice(&schema)
+            .map(Some)
+            .map_err(|cause| Error::usage("its Avro schema is not JSON").with_cause(cause))
     }
 
-    /// `avro_schema` is the table's.
+    /// How the columns in the files are matched to the table's. `avro_schema` is the table's own, if it has one.
     pub fn matching(&self, avro_schema: Option<&Value>) -> Matching {
         const POSITIONAL_ORC: &str = "orc.force.positional.evolution";
         match (self.kind, avro_schema) {
@@ -193,7 +202,8 @@ impl Stored {
         self.get(key).and_then(|count| count.trim().parse().ok()).unwrap_or(0)
     }
 
-    /// Hive takes a number for that byte, and else the first character.
+    /// A delimiter or escape. Hive reads a number as the byte of that value, and takes the first character of any other
+    /// text.
     fn character(&self, key: &str) -> Option<char> {
         let text = self.get(key)?;
         text.parse::<i8>().map_or(text.chars().next(), |byte| Some(char::from(byte as u8)))
@@ -224,8 +234,8 @@ impl Stored {
         })
     }
 
-    /// What to write. The texts of NULL that were `asked` for would be read as values, so they count only in text
-    /// that may be ambiguous, and where the table declares none.
+    /// The format to write. Hive would read the texts of NULL that were `asked` for as values. So they are used only if
+    /// ambiguous text is allowed and the table declares no text of NULL.
     pub fn format(&self, asked: &FileFormat) -> Result<FileFormat> {
         Ok(match self.kind {
             Kind::Parquet => FileFormat::Parquet,
@@ -246,7 +256,7 @@ impl Stored {
         })
     }
 
-    /// Whether the files of the one are read rightly by the other.
+    /// Whether files that are written in one of the two formats are read correctly in the other.
     pub fn is_like(&self, other: &Self) -> bool {
         let text = |stored: &Self| (stored.dialect().ok(), stored.null(), stored.is_true(ESCAPES_BREAKS));
         self.kind == other.kind && (self.kind != Kind::Text || text(self) == text(other))

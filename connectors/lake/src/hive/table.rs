@@ -11,9 +11,9 @@ use ladle_values::convert::{find_column, require_column};
 use ladle_values::order::{parse_rank, ranked_field};
 
 use super::defaults::{constant, spark_defaults};
-use super::definition::{self, Storage, TableName};
+use super::definition::{StorageDescriptor, TableDefinition, TableName};
 use super::metastore::Metastore;
-use super::storage::Stored;
+use super::storage::StorageFormat;
 use super::types::{avro_columns, read_field};
 use crate::files::partitions::{DEFAULT_PARTITION, key_and_value};
 use crate::files::{Dataset, LastCommit, PartitionKey, TableDirectory, TextInput, Wanted};
@@ -21,7 +21,7 @@ use crate::files::{Dataset, LastCommit, PartitionKey, TableDirectory, TextInput,
 pub struct HiveTable {
     metastore: Metastore,
     name: TableName,
-    table: definition::Table,
+    table: TableDefinition,
     avro_schema: Option<serde_json::Value>,
     /// The partition keys come last.
     schema: SchemaRef,
@@ -31,10 +31,10 @@ pub struct HiveTable {
 }
 
 impl HiveTable {
-    /// What `text` leaves open comes from the table.
+    /// `text` overrides how text files are read. What it leaves unset comes from the table's definition.
     pub fn open(metastore: &Metastore, name: &TableName, text: TextInput, zone: TimeZone) -> Result<Self> {
         let mut table = metastore.table(name)?.ok_or_else(|| Error::usage(format!("Hive has no table {name}")))?;
-        let avro_schema = Stored::of(&table, &table.storage)
+        let avro_schema = StorageFormat::of(&table, &table.storage)
             .and_then(|stored| stored.avro_schema(metastore))
             .map_err(|error| error.context(format!("cannot read the Hive table {name}")))?;
         if let Some(record) = &avro_schema {
@@ -55,9 +55,9 @@ impl HiveTable {
         })
     }
 
-    /// The table's columns, and how they are found in files that are stored so.
-    pub fn columns(&self, storage: &Storage) -> Result<Arc<TableColumns>> {
-        let stored = Stored::of(&self.table, storage)?;
+    /// The table's columns, and how to find them in files that have this storage descriptor.
+    pub fn columns(&self, storage: &StorageDescriptor) -> Result<Arc<TableColumns>> {
+        let stored = StorageFormat::of(&self.table, storage)?;
         let fields: Vec<Field> = self.table.storage.columns.iter().map(read_field).collect();
         let defaults = spark_defaults(&stored)?.into_iter().filter_map(|(name, sql)| {
             let column = find_column(fields.iter().map(|field| field.name().as_str()), &name)?;
@@ -81,7 +81,7 @@ impl HiveTable {
     pub fn dataset(&self, filters: &[Filter]) -> Result<Dataset> {
         let root = self.metastore.locate(&self.table.storage.location)?;
         self.last_commit.hold(&root)?;
-        let directory = |storage: &Storage, values: &[String]| {
+        let directory = |storage: &StorageDescriptor, values: &[String]| {
             let keys = self.table.keys.iter().map(|key| key.name.clone());
             Ok(TableDirectory {
                 location: root
@@ -90,7 +90,7 @@ impl HiveTable {
                 partition: keys
                     .zip(values.iter().map(|value| Some(value.clone()).filter(|value| value != DEFAULT_PARTITION)))
                     .collect(),
-                text: Stored::of(&self.table, storage)?.text_input()?,
+                text: StorageFormat::of(&self.table, storage)?.text_input()?,
                 table: self.columns(storage)?,
             })
         };

@@ -15,13 +15,13 @@ use ladle_values::convert::{find_column, require_column};
 use ladle_values::fit::Fit;
 use ladle_values::parse::Parser;
 
-use super::catalog::{Registrar, UNFILLED};
+use super::catalog::{HiveCatalog as Registrar, UNFILLED};
 use super::defaults::spark_defaults;
-use super::definition::{Column, Table, TableName};
+use super::definition::{Column, TableDefinition as Table, TableName};
 use super::matching::{fitted, match_columns, unmatched};
 use super::metastore::Metastore;
 use super::stanza::Stanza;
-use super::storage::{Stored, storage_for};
+use super::storage::{StorageFormat as Stored, storage_for};
 use super::table::HiveTable;
 use super::types::{normalized, real_type, sqoop_type};
 use crate::files::partitions::{path_of, spell_values};

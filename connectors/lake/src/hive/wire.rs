@@ -27,7 +27,7 @@ pub enum Value {
     Map(TType, TType, Vec<(Value, Value)>),
 }
 
-/// Fields by their numbers. One that is absent reads as empty.
+/// A struct's fields, by their numbers. A field that is absent reads as empty.
 #[derive(Clone, Default)]
 pub struct Struct(pub BTreeMap<i16, Value>);
 
@@ -88,7 +88,7 @@ impl Value {
         }
     }
 
-    /// In the binary protocol, only a struct has an end to read or write.
+    /// Reads a value of this type. The ends of lists, sets and maps are not read, since the binary protocol has none.
     pub fn read(kind: TType, input: &mut dyn TInputProtocol, depth: usize) -> thrift::Result<Self> {
         let items = |kind, count: i32, input: &mut dyn TInputProtocol| {
             (0..count).map(|_| Self::read(kind, input, depth + 1)).collect::<thrift::Result<_>>()

@@ -34,4 +34,3 @@ pub struct LeafChange {
     pub files: usize,
     pub bytes: u64,
 }
-

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::plan::{OLD, CommitPlan, TRASH_PREFIX, UNDO_PREFIX, has_unfinished_commit};
+use super::plan::{CommitPlan, OLD, TRASH_PREFIX, UNDO_PREFIX, has_unfinished_commit};
 use crate::contract::found;
 use crate::location::Location;
 use crate::names::is_hidden;

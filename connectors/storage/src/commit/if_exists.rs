@@ -38,4 +38,3 @@ fn is_only_leftovers(target: &Location) -> Result<bool> {
 pub fn already_exists(target: &Location) -> Error {
     Error::storage(format!("Output directory {target} already exists")).with_remedy(Remedy::ReplaceOrAppend)
 }
-

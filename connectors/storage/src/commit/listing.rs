@@ -30,4 +30,3 @@ pub fn files_below(root: &Location, directory: &str, counts: &dyn Fn(&Entry) -> 
 pub fn data_below(root: &Location, directory: &str) -> Result<Vec<(String, u64)>> {
     files_below(root, directory, &|entry| entry.is_data() || (entry.is_directory && !is_hidden(&entry.name)))
 }
-

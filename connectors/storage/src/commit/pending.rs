@@ -11,7 +11,7 @@ use ladle_core::{Error, Result};
 
 use super::catalog::Catalog;
 use super::cleanup::{clear_away, discard};
-use super::plan::{BEGUN, OLD, CommitPlan, READY, TRASH_PREFIX, home_beside, with_ancestors};
+use super::plan::{BEGUN, CommitPlan, OLD, READY, TRASH_PREFIX, home_beside, with_ancestors};
 use crate::contract::{ObjectCopy, ObjectStorage, found};
 use crate::location::Location;
 use crate::names::{COMMIT, HIDDEN_FOLDER, SUCCESS};

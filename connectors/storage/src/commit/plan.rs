@@ -79,4 +79,3 @@ pub fn committing_above(location: &Location) -> impl Iterator<Item = Location> {
 pub fn with_ancestors(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0))
 }
-

@@ -25,4 +25,3 @@ pub fn recover(target: &Location, catalog: Option<&dyn Catalog>) -> Result<()> {
 pub fn recover_above(target: &Location) -> Result<()> {
     committing_above(target).try_for_each(|directory| recover(&directory, None))
 }
-

@@ -30,8 +30,9 @@ pub fn unseal<T: DeserializeOwned>(bytes: &[u8], file: &Location, way_out: &str)
         checksum: Option<String>,
     }
     let damaged = |how: &str| Error::storage(format!("{file} is damaged ({how}); {way_out}"));
-    let unreadable =
-        |cause: serde_json::Error| damaged(if cause.is_eof() { "it is cut short" } else { "it is malformed" }).with_cause(cause);
+    let unreadable = |cause: serde_json::Error| {
+        damaged(if cause.is_eof() { "it is cut short" } else { "it is malformed" }).with_cause(cause)
+    };
     let (head, bytes): (Head, _) = (serde_json::from_slice(bytes).map_err(unreadable)?, bytes.trim_ascii_end());
     let (body, end) = bytes.split_at(bytes.len().saturating_sub(ending(&[]).len()));
     match (head.version, end == ending(body).as_bytes()) {

@@ -13,7 +13,7 @@ use super::change::{Change, Planner, last_commit, overtaken};
 use super::cleanup::sweep;
 use super::if_exists::{IfExists, already_exists};
 use super::pending::{PendingCommit, settle};
-use super::plan::{BEGUN, OLD, CommitPlan, READY, home_beside};
+use super::plan::{BEGUN, CommitPlan, OLD, READY, home_beside};
 use super::recovery::{recover, recover_above};
 use super::sealed::{VERSION, seal};
 use super::state::State;

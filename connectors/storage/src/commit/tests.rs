@@ -1,9 +1,8 @@
 use std::collections::BTreeMap;
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::{fs, io};
 
 use ladle_core::io::{Input, Output};
 use ladle_core::{Error, Result};

@@ -28,7 +28,9 @@ pub fn committed_entries(directory: &Location) -> Result<Vec<Entry>> {
     }
     for write in &committed {
         let file = directory.join(&format!("_committed_{write}"));
-        let unreadable = |cause| Error::storage(format!("{file} is damaged, so it is unknown which files beside it count")).with_cause(cause);
+        let unreadable = |cause| {
+            Error::storage(format!("{file} is damaged, so it is unknown which files beside it count")).with_cause(cause)
+        };
         removed.extend(serde_json::from_slice::<CommitMarker>(&file.read()?).map_err(unreadable)?.removed);
     }
     let is_unfinished = |write: &str| started.contains(write) && !committed.contains(write);

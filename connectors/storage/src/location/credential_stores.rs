@@ -52,4 +52,3 @@ fn store_password(configuration: &Configuration) -> Result<String> {
         }
     }
 }
-

@@ -10,9 +10,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub use credential_stores::{PROVIDER_PATH, stored_secret};
 use ladle_core::io::{Input, Output};
 use ladle_core::{Error, Job, Result};
-pub use credential_stores::{PROVIDER_PATH, stored_secret};
 pub use resolve::WORKING_DIRECTORY;
 use tracked::TrackedOutput;
 
@@ -173,4 +173,3 @@ fn normalize(path: &str) -> String {
     }
     format!("/{}", parts.join("/"))
 }
-

@@ -104,4 +104,3 @@ fn split_uri(text: &str) -> Option<(&str, &str, &str)> {
     let Some(rest) = rest.strip_prefix("//") else { return Some((scheme, "", rest)) };
     Some(rest.find('/').map_or((scheme, rest, "/"), |slash| (scheme, &rest[..slash], &rest[slash..])))
 }
-

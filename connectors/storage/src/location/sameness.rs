@@ -39,5 +39,4 @@ impl Location {
         let (before, others, after) = (modified(self)?, modified(other)?, modified(self)?);
         Ok((before..=after).contains(&others) && (others.is_some() || has_same_path))
     }
-
 }

@@ -102,7 +102,8 @@ impl Write for DiskOutput {
         self.open.memory.extend_from_slice(&bytes[..length]);
         if self.open.bytes().len() == BLOCK_BYTES {
             let background = self.background.take().unwrap_or_else(|| BackgroundWriter::start(self.file.clone()));
-            let full = std::mem::replace(&mut self.open, background.emptied.try_recv().unwrap_or_else(|_| Block::new()));
+            let full =
+                std::mem::replace(&mut self.open, background.emptied.try_recv().unwrap_or_else(|_| Block::new()));
             if background.full.send(full).is_err() {
                 return background.finish().and(Err(io::Error::other("the writing thread has ended")));
             }

@@ -13,7 +13,7 @@ use super::rpc::Fault;
 
 pub(crate) enum Families {
     NoTable,
-    /// The table exists, but only an account that may change its definition is shown that.
+    /// The table exists, but its families are shown only to an account that may change its definition.
     Hidden,
     Known(Vec<String>),
 }
@@ -21,16 +21,16 @@ pub(crate) enum Families {
 impl Cluster {
     pub(crate) fn families(&self, table: &TableName) -> Result<Families> {
         let request = OfTable { name: table.message() };
-        self.persist(|_| {
+        self.with_retries(|_| {
             let mut master = self.connect_to_master()?;
             match master.call::<Schemas>("GetTableDescriptors", &request, &[]) {
                 Ok(found) => Ok(found.schemas.into_iter().next().map_or(Families::NoTable, |schema| {
                     Families::Known(schema.families.into_iter().map(|family| family.name).collect())
                 })),
                 // Any account may ask for a table's state.
-                Err(Fault::Lasting(error)) if error.to_string().contains("AccessDeniedException") => {
+                Err(Fault::Permanent(error)) if error.to_string().contains("AccessDeniedException") => {
                     match master.call::<TableState>("GetTableState", &request, &[]) {
-                        Err(Fault::Lasting(error)) if error.to_string().contains("TableNotFoundException") => {
+                        Err(Fault::Permanent(error)) if error.to_string().contains("TableNotFoundException") => {
                             Ok(Families::NoTable)
                         }
                         _ => Ok(Families::Hidden),
@@ -45,8 +45,10 @@ impl Cluster {
         Ok(!matches!(self.families(table)?, Families::NoTable))
     }
 
-    /// Regions serve without a master, so only one that answers can say no.
+    /// Fails if the master says that the table is disabled. A master that does not answer is no error, since regions
+    /// serve without one.
     pub(super) fn require_enabled(&self, table: &TableName) -> Result<(), Fault> {
+        /// A value of `TableState.State`.
         const DISABLED: i32 = 1;
         let request = OfTable { name: table.message() };
         match self.connect_to_master().and_then(|mut master| master.call::<TableState>("GetTableState", &request, &[]))
@@ -54,7 +56,7 @@ impl Cluster {
             Ok(reply) if reply.state.code == DISABLED => {
                 Err(Error::storage(format!("the HBase table {table} is disabled")).into())
             }
-            Err(Fault::Lasting(error)) => Err(error.into()),
+            Err(Fault::Permanent(error)) => Err(error.into()),
             _ => Ok(()),
         }
     }
@@ -78,15 +80,17 @@ impl Cluster {
 
     /// Starts a procedure, and waits for its end.
     fn change(&self, method: &str, request: &impl Message) -> Result<()> {
+        /// A value of `GetProcedureResultResponse.State`.
         const RUNNING: i32 = 1;
-        let procedure: Procedure = self.persist(|_| match self.connect_to_master()?.call(method, request, &[]) {
-            // From a master, this is how it refuses a definition.
-            Err(Fault::Passing(why)) if why.starts_with("IOException") => {
-                Err(Error::usage(format!("HBase: {why}")).into())
-            }
-            outcome => outcome,
-        })?;
-        self.persist(|_| {
+        let procedure: Procedure =
+            self.with_retries(|_| match self.connect_to_master()?.call(method, request, &[]) {
+                // This exception is transient elsewhere, but a master uses it to refuse a table's definition.
+                Err(Fault::Transient(why)) if why.to_string().starts_with("IOException") => {
+                    Err(Error::usage(format!("HBase: {why}")).into())
+                }
+                outcome => outcome,
+            })?;
+        self.with_retries(|_| {
             let mut master = self.connect_to_master()?;
             loop {
                 let result: ProcedureResult = master.call("getProcedureResult", &procedure, &[])?;

@@ -12,14 +12,15 @@ use prost::Message;
 
 use super::messages::{Name, RegionInfo, RegionName, Server};
 use super::rpc::{Connection, Fault};
-use super::scan::Scan;
+use super::scan::ScanSpec;
 
-/// For a cluster that has not answered yet.
-const FIRST_PATIENCE: Duration = Duration::from_secs(3);
-/// Long enough for a dead server's regions to open elsewhere.
-const PATIENCE: Duration = Duration::from_secs(600);
-/// Starts a message where one is stored.
+/// How long to keep trying a cluster that has never answered. It is short, since the address may be wrong.
+const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long to keep trying after that. It is enough for a dead server's regions to open elsewhere.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(600);
+/// Comes before each protobuf message that is stored in ZooKeeper or in `hbase:meta`.
 const MAGIC: &[u8] = b"PBUF";
+const PRIMARY_REPLICA: i32 = 0;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct TableName {
@@ -66,18 +67,20 @@ impl fmt::Display for TableName {
 pub struct Region {
     name: Vec<u8>,
     pub start: Vec<u8>,
-    /// Empty for the last.
+    /// It is empty for the table's last region.
     pub end: Vec<u8>,
     pub server: String,
 }
 
 impl Region {
     pub(super) fn message(&self) -> RegionName {
-        RegionName { kind: 1, name: self.name.clone() }
+        /// The type of a `RegionSpecifier` that gives the whole name, and not its hash.
+        const REGION_NAME: i32 = 1;
+        RegionName { kind: REGION_NAME, name: self.name.clone() }
     }
 }
 
-/// The index of the one that holds the row.
+/// The index of the region that holds the row.
 pub fn region_of(regions: &[Region], row: &[u8]) -> usize {
     regions.partition_point(|region| *region.start <= *row) - 1
 }
@@ -85,31 +88,31 @@ pub fn region_of(regions: &[Region], row: &[u8]) -> usize {
 /// A cheap handle; clones share what is known of the cluster.
 #[derive(Clone)]
 pub struct Cluster {
-    shared: Arc<Shared>,
+    state: Arc<ClusterState>,
     pub(super) job: Job,
 }
 
-struct Shared {
+struct ClusterState {
     quorum: String,
     parent: String,
     identity: Identity,
-    /// Those of the masters and of the region servers, if they want Kerberos.
+    /// The principals of the masters and of the region servers, if they want Kerberos.
     principals: Option<[String; 2]>,
     has_answered: std::sync::atomic::AtomicBool,
-    /// By their names in ZooKeeper.
+    /// The addresses of servers, by the names of their nodes in ZooKeeper.
     servers: Mutex<HashMap<&'static str, String>>,
     regions: Mutex<HashMap<TableName, Arc<[Region]>>>,
 }
 
 impl Cluster {
-    /// Nothing is connected to yet.
+    /// It connects at the first call, not here.
     pub fn new(configuration: &Configuration, job: &Job) -> Result<Self> {
         let setting =
             |key, default: &str| configuration.get(key).map_or(default.to_owned(), |value| value.trim().to_owned());
         let (hosts, port) =
             (setting("hbase.zookeeper.quorum", "localhost"), setting("hbase.zookeeper.property.clientPort", "2181"));
         let address = |host: &str| if host.contains(':') { host.to_owned() } else { format!("{host}:{port}") };
-        let shared = Shared {
+        let state = ClusterState {
             quorum: hosts.split(',').map(str::trim).map(address).collect::<Vec<_>>().join(","),
             parent: setting("zookeeper.znode.parent", "/hbase"),
             identity: Identity::of(configuration)?,
@@ -123,34 +126,36 @@ impl Cluster {
             servers: Mutex::default(),
             regions: Mutex::default(),
         };
-        Ok(Self { shared: Arc::new(shared), job: job.clone() })
+        Ok(Self { state: Arc::new(state), job: job.clone() })
     }
 
     /// The same cluster, for calls that end when this job is cancelled.
     pub(crate) fn for_job(&self, job: &Job) -> Self {
-        Self { shared: self.shared.clone(), job: job.clone() }
+        Self { state: self.state.clone(), job: job.clone() }
     }
 
-    /// Makes attempts, with all that was known of servers and regions forgotten between them. An attempt that sets
-    /// its argument has made progress, which renews the patience.
-    pub(super) fn persist<T>(&self, mut attempt: impl FnMut(&mut bool) -> Result<T, Fault>) -> Result<T> {
+    /// Repeats an attempt while its faults are transient, and looks servers and regions up afresh each time. An attempt
+    /// sets its argument if it has made progress, which restarts the timeout.
+    pub(super) fn with_retries<T>(&self, mut attempt: impl FnMut(&mut bool) -> Result<T, Fault>) -> Result<T> {
         use std::sync::atomic::Ordering::Relaxed;
         let (mut since, mut pause) = (Instant::now(), Duration::ZERO);
         loop {
             let mut has_progressed = false;
             let cause = match attempt(&mut has_progressed) {
                 Ok(outcome) => {
-                    self.shared.has_answered.store(true, Relaxed);
+                    self.state.has_answered.store(true, Relaxed);
                     return Ok(outcome);
                 }
-                Err(Fault::Lasting(error)) => return Err(error),
-                Err(Fault::Passing(cause)) => cause,
+                Err(Fault::Permanent(error)) => return Err(error),
+                Err(Fault::Transient(cause)) => cause,
             };
             if has_progressed {
                 (since, pause) = (Instant::now(), Duration::ZERO);
             }
-            if since.elapsed() > if self.shared.has_answered.load(Relaxed) { PATIENCE } else { FIRST_PATIENCE } {
-                return Err(Error::new(ErrorKind::Connection, format!("cannot reach HBase: {cause}")));
+            if since.elapsed()
+                > if self.state.has_answered.load(Relaxed) { RETRY_TIMEOUT } else { FIRST_CONTACT_TIMEOUT }
+            {
+                return Err(Error::new(ErrorKind::Connection, format!("cannot reach HBase: {cause}")).with_cause(cause));
             }
             pause = (pause * 2).clamp(Duration::from_millis(20), Duration::from_secs(3));
             log::log!(
@@ -159,53 +164,57 @@ impl Cluster {
             );
             std::thread::sleep(pause);
             self.job.check()?;
-            lock(&self.shared.servers).clear();
-            lock(&self.shared.regions).clear();
+            lock(&self.state.servers).clear();
+            lock(&self.state.regions).clear();
         }
     }
 
     pub(super) fn connect(&self, address: &str) -> Result<Connection, Fault> {
-        let principal = self.shared.principals.as_ref().map(|[_, region_server]| region_server.as_str());
-        Connection::open(address, "ClientService", &self.shared.identity, principal, &self.job)
+        let principal = self.state.principals.as_ref().map(|[_, region_server]| region_server.as_str());
+        Connection::open(address, "ClientService", &self.state.identity, principal, &self.job)
     }
 
     pub(super) fn connect_to_master(&self) -> Result<Connection, Fault> {
-        let principal = self.shared.principals.as_ref().map(|[master, _]| master.as_str());
-        Connection::open(&self.server("master")?, "MasterService", &self.shared.identity, principal, &self.job)
+        let principal = self.state.principals.as_ref().map(|[master, _]| master.as_str());
+        Connection::open(&self.server("master")?, "MasterService", &self.state.identity, principal, &self.job)
     }
 
     fn server(&self, node: &'static str) -> Result<String, Fault> {
-        let mut servers = lock(&self.shared.servers);
+        let mut servers = lock(&self.state.servers);
         if let Some(known) = servers.get(node) {
             return Ok(known.clone());
         }
-        let Shared { quorum, parent, .. } = &*self.shared;
+        let ClusterState { quorum, parent, .. } = &*self.state;
         let path = format!("{}/{node}", parent.trim_end_matches('/'));
         let read = async {
-            let connector =
-                zookeeper_client::Client::connector().with_session_timeout(FIRST_PATIENCE * 2).with_fail_eagerly();
+            let connector = zookeeper_client::Client::connector()
+                .with_session_timeout(FIRST_CONTACT_TIMEOUT * 2)
+                .with_fail_eagerly();
             connector.connect(quorum).await?.get_data(&path).await
         };
         let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(Error::internal)?;
-        let (data, _) = runtime.block_on(read).map_err(|cause| match cause {
-            zookeeper_client::Error::NoNode => Fault::Passing(format!(
-                "ZooKeeper at {quorum} has no {path}; is HBase up, and zookeeper.znode.parent right?"
-            )),
-            _ => Fault::Passing(format!(
-                "no answer from ZooKeeper at {quorum}; set HBASE_CONF_DIR, or -D hbase.zookeeper.quorum=HOST"
-            )),
+        let (data, _) = runtime.block_on(read).map_err(|cause| {
+            let message = match cause {
+                zookeeper_client::Error::NoNode => {
+                    format!("ZooKeeper at {quorum} has no {path}; is HBase up, and zookeeper.znode.parent right?")
+                }
+                _ => format!(
+                    "no answer from ZooKeeper at {quorum}; set HBASE_CONF_DIR, or the property hbase.zookeeper.quorum"
+                ),
+            };
+            Fault::Transient(Error::storage(message).with_cause(cause))
         })?;
         // The writer's name stands before the message.
         let message =
             memchr::memmem::find(&data, MAGIC).and_then(|start| Server::decode(&data[start + MAGIC.len()..]).ok());
         let Server { address } =
-            message.ok_or_else(|| Fault::Passing(format!("{path} in ZooKeeper names no server")))?;
+            message.ok_or_else(|| Fault::Transient(Error::storage(format!("{path} in ZooKeeper names no server"))))?;
         Ok(servers.entry(node).or_insert(format!("{}:{}", address.host, address.port)).clone())
     }
 
-    /// They cover all rows, in order.
+    /// The table's regions in order. It fails unless together they cover all rows.
     pub(super) fn try_regions(&self, table: &TableName) -> Result<Arc<[Region]>, Fault> {
-        if let Some(known) = lock(&self.shared.regions).get(table) {
+        if let Some(known) = lock(&self.state.regions).get(table) {
             return Ok(known.clone());
         }
         // A table that is dropped or disabled midway would otherwise be waited for.
@@ -217,14 +226,20 @@ impl Cluster {
             server: self.server("meta-region-server")?,
         };
         let columns = ["regioninfo", "server"].map(|qualifier| (b"info".to_vec(), Some(qualifier.into()))).into();
-        let scan =
-            Scan { start: format!("{table},,").into(), stop: format!("{table} ,,").into(), columns, ..Scan::default() };
+        let scan = ScanSpec {
+            start: format!("{table},,").into(),
+            stop: format!("{table} ,,").into(),
+            columns,
+            ..ScanSpec::default()
+        };
         let mut regions = Vec::new();
         self.scan_region(&meta, &mut scan.clone(), &mut |cells| {
             for row in cells.chunk_by(|a, b| a.row == b.row) {
                 let [info, server] = row else { continue };
                 let info = info.value.strip_prefix(MAGIC).and_then(|info| RegionInfo::decode(info).ok());
-                if let Some(info) = info.filter(|info| !info.is_offline && !info.is_split && info.replica == 0) {
+                if let Some(info) =
+                    info.filter(|info| !info.is_offline && !info.is_split && info.replica == PRIMARY_REPLICA)
+                {
                     let (name, server) = (server.row.into(), String::from_utf8_lossy(server.value).into());
                     regions.push(Region { name, start: info.start, end: info.end, server });
                 }
@@ -233,14 +248,14 @@ impl Cluster {
         })?;
         let ends = [&[][..]].into_iter().chain(regions.iter().map(|region| &region.end[..]));
         if regions.is_empty() || !ends.eq(regions.iter().map(|region| &region.start[..]).chain([&[][..]])) {
-            return Err(Fault::Passing(format!("some regions of {table} are on no server")));
+            return Err(Fault::Transient(Error::storage(format!("some regions of {table} are on no server"))));
         }
         let regions: Arc<[Region]> = regions.into();
-        lock(&self.shared.regions).insert(table.clone(), regions.clone());
+        lock(&self.state.regions).insert(table.clone(), regions.clone());
         Ok(regions)
     }
 
     pub(crate) fn regions(&self, table: &TableName) -> Result<Arc<[Region]>> {
-        self.persist(|_| self.try_regions(table))
+        self.with_retries(|_| self.try_regions(table))
     }
 }

@@ -10,5 +10,5 @@ mod write;
 
 pub(crate) use admin::Families;
 pub use cluster::{Cluster, TableName};
-pub use scan::Scan;
+pub use scan::ScanSpec;
 pub use write::Mutations;

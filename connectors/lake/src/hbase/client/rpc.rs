@@ -1,6 +1,5 @@
 //! One connection to a master or region server, with one call at a time.
 
-use std::fmt;
 use std::io::{self, BufWriter, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
@@ -18,11 +17,11 @@ use super::messages::{CellBlock, ConnectionHeader, Exception, RequestHeader, Res
 const SIMPLE_PREAMBLE: &[u8] = b"HBas\x00\x50";
 const KERBEROS_PREAMBLE: &[u8] = b"HBas\x00\x51";
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
-/// How often a call that waits looks whether the job is cancelled.
+/// How often a waiting call checks whether the job is cancelled.
 const POLL: Duration = Duration::from_millis(200);
 
 /// Exceptions that go away when the region is found again, or after a pause.
-const PASSING: [&str; 20] = [
+const TRANSIENT_EXCEPTIONS: [&str; 20] = [
     "NotServingRegionException",
     "RegionMovedException",
     "RegionOpeningException",
@@ -47,13 +46,13 @@ const PASSING: [&str; 20] = [
 
 pub enum Fault {
     /// Trying again may help.
-    Passing(String),
-    Lasting(Error),
+    Transient(Error),
+    Permanent(Error),
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self::Lasting(error)
+        Self::Permanent(error)
     }
 }
 
@@ -62,8 +61,8 @@ impl From<&Exception> for Fault {
         let name = exception.class.rsplit(['.', '$']).next().unwrap_or_default();
         let line = exception.trace.lines().next().unwrap_or_default();
         let message = format!("{name}: {}", line.trim_start_matches(&exception.class).trim_start_matches(": "));
-        if PASSING.contains(&name) {
-            Self::Passing(message)
+        if TRANSIENT_EXCEPTIONS.contains(&name) {
+            Self::Transient(Error::storage(message))
         } else {
             Error::storage(format!("HBase: {message}")).into()
         }
@@ -77,8 +76,9 @@ pub struct Connection {
     job: Job,
 }
 
-fn broken(address: &str, cause: impl fmt::Display) -> Fault {
-    Fault::Passing(format!("{address}: {cause}"))
+fn broken(address: &str, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Fault {
+    let cause = cause.into();
+    Fault::Transient(Error::new(ErrorKind::Connection, format!("{address}: {cause}")).with_cause(cause))
 }
 
 fn framed(bytes: &[u8]) -> Vec<u8> {
@@ -101,7 +101,7 @@ fn log_in(mut stream: TcpStream, mut handshake: Handshake) -> io::Result<Channel
 }
 
 impl Connection {
-    /// `principal` is the site's pattern for that of a server which wants Kerberos.
+    /// `principal` is the pattern of the server's principal, such as `hbase/_HOST@REALM`, if it wants Kerberos.
     pub fn open(
         address: &str,
         service: &str,
@@ -129,7 +129,9 @@ impl Connection {
         };
         let stream = open().map_err(|cause| match cause.kind() {
             io::ErrorKind::PermissionDenied => {
-                Error::new(ErrorKind::Connection, format!("cannot log in to HBase at {address}: {cause}")).into()
+                Error::new(ErrorKind::Connection, format!("cannot log in to HBase at {address}: {cause}"))
+                    .with_cause(cause)
+                    .into()
             }
             _ => broken(address, cause),
         })?;
@@ -160,11 +162,12 @@ impl Connection {
         let length = self.read(4)?.iter().fold(0, |length, byte| length << 8 | u64::from(*byte));
         let mut frame = self.read(length)?;
         let malformed = || Error::new(ErrorKind::Connection, format!("{} does not answer as HBase", self.address));
-        let header = ResponseHeader::decode_length_delimited(&mut frame).map_err(|_| malformed())?;
+        let header =
+            ResponseHeader::decode_length_delimited(&mut frame).map_err(|cause| malformed().with_cause(cause))?;
         if let Some(exception) = &header.exception {
             return Err(exception.into());
         }
-        let reply = R::decode_length_delimited(&mut frame).map_err(|_| malformed())?;
+        let reply = R::decode_length_delimited(&mut frame).map_err(|cause| malformed().with_cause(cause))?;
         let is_whole = header.call == Some(self.calls)
             && header.cell_block.map_or(0, |block| block.length as usize) == frame.len();
         if is_whole { Ok((reply, frame)) } else { Err(malformed().into()) }

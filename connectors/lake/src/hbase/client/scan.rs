@@ -4,7 +4,7 @@ use bytes::Bytes;
 use ladle_core::{Error, Result};
 use prost::Message;
 
-use super::cells::{self, Cell};
+use super::cells::{self, Cell, ROW_OFFSET};
 use super::cluster::{Cluster, Region, TableName, region_of};
 use super::messages::{self, Column, FilterList, Plugin, Prefixes, ScanRequest, ScanResponse};
 use super::rpc::Fault;
@@ -12,27 +12,29 @@ use super::rpc::Fault;
 const REPLY_BYTES: u64 = 2 << 20;
 
 #[derive(Clone, Default)]
-pub struct Scan {
+pub struct ScanSpec {
     pub start: Vec<u8>,
     pub skips_start: bool,
-    /// Empty for none.
+    /// The scan stops before this row. If it is empty, the scan runs to the table's end.
     pub stop: Vec<u8>,
-    /// Families, each with a qualifier or whole. With none, all.
+    /// The families to read, each with one qualifier or `None` for all. An empty list reads every family.
     pub columns: Vec<(Vec<u8>, Option<Vec<u8>>)>,
     /// If given, each row sends only these qualifiers, and its first cell to show that it is there.
     pub only: Option<Vec<Vec<u8>>>,
-    /// For a scan that will be ended early.
+    /// Whether the scan will be ended early. RowDecoder are then fetched one at a time.
     pub is_short: bool,
 }
 
 /// Takes the cells of some whole rows, and says whether to go on.
 type Take<'a> = &'a mut dyn FnMut(&[Cell<'_>]) -> Result<bool>;
 
-impl Scan {
+impl ScanSpec {
     fn message(&self) -> messages::Scan {
-        const ANY_MAY_PASS: i32 = 2;
-        /// Read ahead in the files, or only as asked.
-        const READ_TYPES: [i32; 2] = [1, 2];
+        /// The operator of a `FilterList` that passes a cell if any of its filters does.
+        const MUST_PASS_ONE: i32 = 2;
+        /// The read types of a scan. `STREAM` reads ahead in the files, and `PREAD` reads only what is asked for.
+        const STREAM: i32 = 1;
+        const PREAD: i32 = 2;
         let mut sorted = self.columns.clone();
         sorted.sort();
         let family = |same: &[(Vec<u8>, Option<Vec<u8>>)]| Column {
@@ -50,7 +52,7 @@ impl Scan {
                 return first;
             }
             let named = filter("MultipleColumnPrefixFilter", Prefixes { prefixes }.encode_to_vec());
-            filter("FilterList", FilterList { operator: ANY_MAY_PASS, filters: vec![first, named] }.encode_to_vec())
+            filter("FilterList", FilterList { operator: MUST_PASS_ONE, filters: vec![first, named] }.encode_to_vec())
         };
         messages::Scan {
             columns: sorted.chunk_by(|a, b| a.0 == b.0).map(family).collect(),
@@ -61,14 +63,14 @@ impl Scan {
             caches_blocks: self.is_short,
             most_bytes: REPLY_BYTES,
             includes_start: !self.skips_start,
-            read_type: READ_TYPES[usize::from(self.is_short)],
+            read_type: if self.is_short { PREAD } else { STREAM },
         }
     }
 }
 
 impl Cluster {
-    pub(crate) fn scan(&self, table: &TableName, mut scan: Scan, take: Take<'_>) -> Result<()> {
-        self.persist(|has_progressed| {
+    pub(crate) fn scan(&self, table: &TableName, mut scan: ScanSpec, take: Take<'_>) -> Result<()> {
+        self.with_retries(|has_progressed| {
             loop {
                 let (regions, from) = (self.try_regions(table)?, scan.start.clone());
                 let region = &regions[region_of(&regions, &from)];
@@ -83,7 +85,7 @@ impl Cluster {
     }
 
     /// Moves the scan's start past each row that is taken. False if no more are wanted.
-    pub(super) fn scan_region(&self, region: &Region, scan: &mut Scan, take: Take<'_>) -> Result<bool, Fault> {
+    pub(super) fn scan_region(&self, region: &Region, scan: &mut ScanSpec, take: Take<'_>) -> Result<bool, Fault> {
         let mut connection = self.connect(&region.server)?;
         let most_rows = Some(if scan.is_short { 1 } else { i32::MAX as u32 });
         let usual = ScanRequest { most_rows, takes_partials: true, takes_heartbeats: true, ..ScanRequest::default() };
@@ -108,8 +110,6 @@ impl Cluster {
                 cells::read(&block).ok_or_else(|| Error::storage(format!("{} sent malformed cells", region.server)))?;
             let last_row = cells.last().map(|cell| cell.row).filter(|_| may_go_on);
             let whole = &cells[..cells.iter().rposition(|cell| Some(cell.row) != last_row).map_or(0, |last| last + 1)];
-            // A cell's row lies this far into it.
-            const ROW_OFFSET: usize = 14;
             begun = cells.get(whole.len()).map_or(Bytes::new(), |first| {
                 block.slice(first.row.as_ptr().addr() - block.as_ptr().addr() - ROW_OFFSET..)
             });

@@ -7,7 +7,7 @@ use std::ops::Range;
 use ladle_core::{Error, Result};
 use prost::Message;
 
-use super::cells::{Cell, Kind};
+use super::cells::{Cell, CellType};
 use super::cluster::{Cluster, TableName, region_of};
 use super::messages::{
     Action, Condition, MultiRequest, MultiResponse, MutateRequest, MutateResponse, Mutation, Plugin, RegionAction,
@@ -15,10 +15,14 @@ use super::messages::{
 };
 use super::rpc::{Connection, Fault};
 
+/// Values of `MutationProto.MutationType`.
 const PUT: i32 = 2;
 const DELETE: i32 = 3;
-/// A server warns of a call with more.
+/// A server logs a warning about a call with more mutations than this.
 const MOST_PER_CALL: usize = 5000;
+/// A row takes a put of its values and a delete of its NULLs.
+const MOST_PER_ROW: usize = 2;
+const BYTES_PER_CALL: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Mutations {
@@ -39,12 +43,12 @@ struct Item {
 impl Mutations {
     /// Puts cells of one row, or deletes their columns. With no cell, nothing is added. Returns whether there was one.
     #[inline]
-    pub fn add<'a>(&mut self, kind: Kind, row: &[u8], cells: impl Iterator<Item = Cell<'a>>, label: usize) -> bool {
+    pub fn add<'a>(&mut self, kind: CellType, row: &[u8], cells: impl Iterator<Item = Cell<'a>>, label: usize) -> bool {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(row);
         let count = cells.map(|cell| Cell { row, ..cell }.write(kind, &mut self.bytes)).count() as i32;
         if count > 0 {
-            let (kind, first) = (if kind == Kind::Put { PUT } else { DELETE }, start + row.len());
+            let (kind, first) = (if kind == CellType::Put { PUT } else { DELETE }, start + row.len());
             self.items.push(Item { kind, row: start..first, cells: first..self.bytes.len(), count, label });
         }
         count > 0
@@ -57,12 +61,12 @@ impl Mutations {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes.len() >= 4 << 20 || self.items.len() + 2 > MOST_PER_CALL
+        self.bytes.len() >= BYTES_PER_CALL || self.items.len() + MOST_PER_ROW > MOST_PER_CALL
     }
 
-    /// Returns how many bytes they had. An error about one of them has its label for a row.
+    /// Sends all mutations, and returns their size in bytes. An error about one of them gives its label as the row.
     pub fn send(&mut self, cluster: &Cluster, table: &TableName) -> Result<usize> {
-        cluster.persist(|has_progressed| {
+        cluster.with_retries(|has_progressed| {
             let (before, mut is_done) = (self.items.len(), vec![false; self.items.len()]);
             let outcome = self.attempt(cluster, table, &mut is_done);
             let mut is_done = is_done.into_iter();
@@ -91,13 +95,13 @@ impl Mutations {
             });
             request.regions.push(RegionAction { region: regions[region].message(), actions: actions.collect() });
         }
-        let mut passing = None;
+        let mut transient = None;
         let mut note = |fault| match fault {
-            Fault::Passing(cause) => {
-                passing = Some(cause);
+            Fault::Transient(cause) => {
+                transient = Some(cause);
                 Ok(())
             }
-            lasting => Err(lasting),
+            permanent => Err(permanent),
         };
         // All servers work at once, and one that is down holds up no other.
         let mut sent = Vec::new();
@@ -119,7 +123,7 @@ impl Mutations {
                 for result in region.results.iter().filter(|result| (result.index as usize) < self.items.len()) {
                     match result.exception.as_ref().map(Fault::from) {
                         None => is_done[result.index as usize] = true,
-                        Some(Fault::Lasting(error)) => {
+                        Some(Fault::Permanent(error)) => {
                             return Err(error.at_row(self.items[result.index as usize].label).into());
                         }
                         Some(fault) => note(fault)?,
@@ -127,20 +131,22 @@ impl Mutations {
                 }
             }
         }
-        match passing {
+        match transient {
             _ if is_done.iter().all(|is_done| *is_done) => Ok(()),
-            Some(cause) => Err(Fault::Passing(cause)),
+            Some(cause) => Err(Fault::Transient(cause)),
             None => Err(Error::storage("HBase left some rows of a call unanswered").into()),
         }
     }
 }
 
 impl Cluster {
-    /// Puts cells of one row if `expected` has that value now, or is absent for an empty one.
+    /// Puts cells of one row, if the cell `expected` has its value at present. An empty value expects the cell to be
+    /// absent. Returns whether the cells were put.
     pub(crate) fn put_if(&self, table: &TableName, expected: Cell<'_>, cells: &[Cell<'_>]) -> Result<bool> {
+        /// A value of `CompareType`.
         const EQUAL: i32 = 2;
         let mut block = Vec::new();
-        cells.iter().for_each(|cell| cell.write(Kind::Put, &mut block));
+        cells.iter().for_each(|cell| cell.write(CellType::Put, &mut block));
         let settings = Wrapped { bytes: Wrapped { bytes: expected.value.into() }.encode_to_vec() }.encode_to_vec();
         let condition = Condition {
             row: expected.row.into(),
@@ -149,7 +155,7 @@ impl Cluster {
             comparison: EQUAL,
             comparator: Plugin { class: "org.apache.hadoop.hbase.filter.BinaryComparator".into(), settings },
         };
-        self.persist(|_| {
+        self.with_retries(|_| {
             let regions = self.try_regions(table)?;
             let region = &regions[region_of(&regions, expected.row)];
             let mutation = Mutation { row: Some(expected.row.into()), kind: PUT, cells: cells.len() as i32 };

@@ -11,8 +11,8 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use ladle_core::{Error, Result};
 use ladle_core::io::{Input, Output};
+use ladle_core::{Error, Result};
 use lease::{HeldLeases, Lease};
 use object_store::aws::AmazonS3;
 use object_store::path::Path;
@@ -154,7 +154,8 @@ impl ObjectStorage for Bucket {
             }
             self.leases.check(to).and_then(|()| output.close())
         };
-        let task = |copy| download_and_upload(copy).map_err(|cause| Error::storage(cause.to_string()).with_cause(cause));
+        let task =
+            |copy| download_and_upload(copy).map_err(|cause| Error::storage(cause.to_string()).with_cause(cause));
         ladle_core::in_parallel(large, LARGE_COPIES_AT_ONCE, task).map_err(io::Error::other)
     }
 

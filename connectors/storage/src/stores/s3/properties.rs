@@ -78,8 +78,11 @@ impl BucketProperties<'_> {
         }
         let builder = builder.with_bucket_name(self.bucket).with_retry(retry).with_allow_http(true);
         let builder = builder.with_config(key(ClientConfigKey::Timeout.as_ref())?, REQUEST_TIMEOUT);
-        let without_certificates = builder.clone().with_config(key(ClientConfigKey::NoSystemCertificates.as_ref())?, "true");
-        let endpoint = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint].iter().find_map(|key| builder.get_config_value(key));
+        let without_certificates =
+            builder.clone().with_config(key(ClientConfigKey::NoSystemCertificates.as_ref())?, "true");
+        let endpoint = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint]
+            .iter()
+            .find_map(|key| builder.get_config_value(key));
         let cause = match builder.build() {
             Ok(client) => return Ok(client),
             Err(cause) => cause,
@@ -172,7 +175,8 @@ mod tests {
         let address = |pairs: &[(&str, &str)]| {
             let mut configuration = Configuration::default();
             pairs.iter().for_each(|(name, value)| configuration.set(&format!("fs.s3a.{name}"), value));
-            let options = BucketProperties { bucket: "b", configuration: &configuration, find_secret: |_, _| Ok(None) }.address();
+            let options =
+                BucketProperties { bucket: "b", configuration: &configuration, find_secret: |_, _| Ok(None) }.address();
             options.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" ")
         };
         assert_eq!(
