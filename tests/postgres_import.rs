@@ -113,7 +113,7 @@ fn every_way_of_splitting_gives_each_row_once() {
 }
 
 #[test]
-fn all_connections_read_one_snapshot_and_a_lost_one_fails_cleanly() {
+fn all_connections_read_one_snapshot_and_losing_them_all_fails_cleanly() {
     let (database, scratch) = (Postgres::new(LARGE), Scratch::new());
     database.close_gate(1);
     let import = |target| {
@@ -125,7 +125,11 @@ fn all_connections_read_one_snapshot_and_a_lost_one_fails_cleanly() {
             .start()
     };
     let lost = import("lost");
-    database.rows(&format!("SELECT pg_terminate_backend({}, 5000)", database.await_arrival()));
+    database.await_arrival();
+    database.rows(
+        "SELECT pg_terminate_backend(pid, 5000) FROM (SELECT pid FROM pg_stat_activity \
+         WHERE datname = current_database() AND application_name = 'ladle' ORDER BY backend_start) AS readers",
+    );
     lost.finish().failed(&["terminating connection"]);
     let running = import("out");
     database.await_arrival();

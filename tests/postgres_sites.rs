@@ -1,6 +1,7 @@
 //! PostgreSQL as real sites run it: poolers, standbys, few privileges and other writers.
 
 mod changes;
+mod failover;
 mod loads;
 mod privileges;
 mod proxy;

@@ -92,7 +92,7 @@ impl ParsedQuery {
         Some(ResultKey { is_unique: !columns.is_empty() && factors.len() == 1 && !is_grouped, columns })
     }
 
-    /// A table's name as `--table` takes it.
+    /// A table's name as a selection takes it.
     fn spell(&self, name: &ObjectName) -> String {
         let parts = name.0.iter().filter_map(|part| part.as_ident()).map(|part| match part.quote_style {
             None if self.product == Product::Postgres => part.value.to_ascii_lowercase(),

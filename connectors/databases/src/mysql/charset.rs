@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::Field;
-use ladle_core::Error;
+use ladle_core::{Setting, Error};
 use mysql_common::collations::{Collation, CollationId};
 
 /// Starts the text that the server sends in place of such a value, which goes on with its first bytes in hex.
@@ -59,7 +59,7 @@ pub fn first_lost(values: &ArrayRef, field: &Field) -> Option<Error> {
     let name = field.name();
     let message = format!(
         "column {name} holds a text that the server cannot convert from the column's character set, which starts with the \
-         bytes {hex}; use --query to read CAST({name} AS BINARY), or to convert those bytes from their true character set"
+         bytes {hex}; use {} to read CAST({name} AS BINARY), or to convert those bytes from their true character set", Setting("query")
     );
     Some(Error::data(message).at_row(row))
 }

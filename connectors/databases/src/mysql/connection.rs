@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ladle_core::{Error, ErrorKind, Result};
+use ladle_core::{Setting, Error, ErrorKind, Result};
 use mysql_common::constants::{Command, StatusFlags};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::{Column, StmtPacket};
@@ -274,7 +274,7 @@ impl Connection {
 fn without_password(error: Error, user: &str) -> Error {
     match (user.split_once(':'), refusal_code(&error)) {
         (Some((name, _)), Some(code)) if error.to_string().contains(&format!("{name}:")) => {
-            let advice = "if a password follows the colon, give it by --password-file";
+            let advice = format!("if a password follows the colon, give it by {}", Setting("password_file"));
             server_error(code, &format!("the server refuses the user '{name}:...'; {advice}"))
         }
         _ => error,

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use connectorx::sources::mysql::{MySQLSourceError, MySQLTextSourceParser, MySQLTypeSystem};
-use ladle_core::{Emit, Error, ErrorKind, Result};
+use ladle_core::{Setting, Emit, Error, ErrorKind, Result};
 use r2d2_mysql::mysql::prelude::Queryable;
 use r2d2_mysql::mysql::{self, ClientIdentity, Conn, DriverError, OptsBuilder, SslOpts};
 
@@ -28,7 +28,8 @@ struct ConnectorXSession {
 /// The library puts no time limit on a login, so another thread waits for it.
 fn connect(options: &Options) -> Result<Box<dyn Session>> {
     if options.tls_versions.is_some_and(|(least, _)| least > 2) && options.tls != TlsMode::Disabled {
-        return Err(Error::usage("--reader connectorx cannot insist on TLS 1.3, as the URL does; use --reader direct"));
+        let reader = Setting("reader");
+ return Err(Error::usage(format!("{reader} connectorx cannot insist on TLS 1.3, as the URL does; use {reader} direct")));
     }
     let ((sender, receiver), own) = (std::sync::mpsc::channel(), options.clone());
     std::thread::spawn(move || drop(sender.send(log_in(&own))));
@@ -82,7 +83,7 @@ fn log_in(options: &Options) -> Result<Box<dyn Session>> {
 fn translate(cause: mysql::Error) -> Error {
     match cause {
         mysql::Error::MySqlError(error) => server_error(error.code, &error.message),
-        other => Error::new(ErrorKind::Connection, format!("the connection to the server failed: {other}")),
+        other => Error::new(ErrorKind::Connection, format!("the connection to the server failed: {other}")).with_cause(other),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod charset;
+mod chunks;
 mod collation;
 pub(crate) mod columns;
 mod connection;
@@ -30,7 +31,6 @@ mod tls;
 mod views;
 mod watchdog;
 mod wire;
-mod workers;
 mod zone;
 
 pub use connection::Connection;

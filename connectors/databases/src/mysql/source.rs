@@ -15,7 +15,7 @@ use super::session::{Reader, Session, is_over_limit, kill_on_cancel, patiently};
 use super::split::Splitter;
 use super::sql::quote;
 use super::views::Behind;
-use super::workers::{TakingTurns, Work};
+use super::chunks::{SharedSessionScan, PlannedScan};
 use super::{server, snapshot, zone};
 use crate::database::{Condition, Consistency, DatabaseSource, ReadOptions, Selection};
 
@@ -158,18 +158,18 @@ impl MySqlSource {
             splitter = self.without_transactions(&self.tables()?)?.is_none().then_some(*chunks);
         }
         let count = if splitter.is_some() { parts } else { 1 };
-        let (work, planner) = self.into_work(splitter);
+        let (plan, planner) = self.into_plan(splitter);
         pool.return_planner(planner);
         let sessions = pool.lease(count, job)?;
-        kill_on_cancel(job, &work.options, sessions.iter().map(AsRef::as_ref));
-        work.share_among(sessions, job)
+        kill_on_cancel(job, &plan.options, sessions.iter().map(AsRef::as_ref));
+        plan.share_among(sessions, job)
     }
 
-    /// The work, and the connection that planned it.
-    fn into_work(self, splitter: Option<Splitter>) -> (Work, Planner) {
+    /// The planned scan, and the connection that planned it.
+    fn into_plan(self, splitter: Option<Splitter>) -> (PlannedScan, Planner) {
         let can_resume = self.consistency == Consistency::Snapshot && self.relation.scan.is_repeatable;
         let splitter = splitter.unwrap_or_else(|| Splitter::whole(self.relation.scan));
-        (Work { options: self.options, layout: self.layout, splitter, can_resume }, self.planner)
+        (PlannedScan { options: self.options, layout: self.layout, splitter, can_resume }, self.planner)
     }
 }
 
@@ -228,14 +228,14 @@ pub fn open_together(mut sources: Vec<MySqlSource>, parts: usize, job: &Job) -> 
         }
     }
     let is_parallel = !sessions.is_empty();
-    let (mut works, mut planners) = (Vec::new(), Vec::new());
+    let (mut plans, mut planners) = (Vec::new(), Vec::new());
     for (source, splitter) in sources.into_iter().zip(splitters) {
         let splitter = splitter.filter(|_| is_parallel).map(|(splitter, by)| {
             log::info!("Reading through {parts} connections, which take {by} in turn.");
             splitter
         });
-        let (work, planner) = source.into_work(splitter);
-        works.push(work);
+        let (plan, planner) = source.into_plan(splitter);
+        plans.push(plan);
         planners.push(planner);
     }
     // A connection that tried for the lock has changed settings.
@@ -254,14 +254,14 @@ pub fn open_together(mut sources: Vec<MySqlSource>, parts: usize, job: &Job) -> 
         snapshot::start_alone(sessions[0].as_mut(), &tables)?;
         let session = Arc::new(Mutex::new(sessions.remove(0)));
         let scan =
-            |work| OpenScan { partitions: vec![Box::new(TakingTurns(work, session.clone()))], shares_connection: true };
-        return Ok(works.into_iter().map(scan).collect());
+            |plan| OpenScan { partitions: vec![Box::new(SharedSessionScan(plan, session.clone()))], shares_connection: true };
+        return Ok(plans.into_iter().map(scan).collect());
     }
-    let open = |(work, count): (Work, usize)| {
+    let open = |(plan, count): (PlannedScan, usize)| {
         let own = sessions.drain(..count.min(sessions.len())).collect();
-        Ok(OpenScan { partitions: work.share_among(own, job)?, shares_connection: false })
+        Ok(OpenScan { partitions: plan.share_among(own, job)?, shares_connection: false })
     };
-    works.into_iter().zip(counts).map(open).collect()
+    plans.into_iter().zip(counts).map(open).collect()
 }
 
 /// So many sessions, in one snapshot if that is wanted, or else why there cannot be.

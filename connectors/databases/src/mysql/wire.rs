@@ -44,11 +44,11 @@ pub struct Wire {
 }
 
 pub fn lost(cause: io::Error) -> Error {
-    let cause = match cause.kind() {
+    let reason = match cause.kind() {
         io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => "it did not answer in time".into(),
         _ => cause.to_string(),
     };
-    Error::new(ErrorKind::Connection, format!("lost the connection to the server: {cause}"))
+    Error::new(ErrorKind::Connection, format!("lost the connection to the server: {reason}")).with_cause(cause)
 }
 
 pub fn malformed() -> Error {

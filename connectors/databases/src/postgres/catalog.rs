@@ -1,6 +1,6 @@
 //! What the server knows of its tables.
 
-use ladle_core::{Comments, Error, Result};
+use ladle_core::{Setting, Comments, Error, Result};
 
 use super::connection::Connection;
 use super::sql::{literal, quote};
@@ -93,7 +93,7 @@ impl CatalogTable {
         }
         let path = connection.values("SHOW search_path")?.concat();
         Err(Error::usage(format!(
-            "there is no table {typed} in the schemas {path}; another is named by -- --schema NAME"
+            "there is no table {typed} in the schemas {path}; another is named by {} NAME", Setting("schema")
         )))
     }
 
@@ -214,7 +214,7 @@ fn require_schema(connection: &Connection) -> Result<()> {
     };
     Err(Error::usage(format!(
         "the schema {path} does not exist, or this account lacks USAGE on it; grant that, or name another by \
-         -- --schema NAME"
+         {} NAME", Setting("schema")
     )))
 }
 

@@ -4,7 +4,7 @@
 //! the catalog still shows the snapshot's. These checks compare the two for all that a connection has locked, which
 //! are the tables behind views too.
 
-use ladle_core::{Error, Result};
+use ladle_core::{Setting, Error, Result};
 
 use super::catalog::CatalogTable;
 use super::connection::Connection;
@@ -110,7 +110,7 @@ pub fn report(connection: &Connection, faults: &[(&'static str, String)]) -> Res
     let (what, _) = faults[index.parse::<usize>().map_err(Error::internal)?];
     Err(Error::data(match what {
         HIDING => format!("{name} {what}, so {ONLY_VISIBLE_ROWS}"),
-        REMOTE => format!("{name} {what}"),
+        REMOTE => format!("{name} {what}; give {} 1", Setting("num_mappers")),
         _ => format!("{name} {what} after the snapshot began; run the job again"),
     }))
 }
@@ -133,7 +133,7 @@ pub fn hiding_fault() -> (&'static str, String) {
     (HIDING, condition)
 }
 
-const REMOTE: &str = "is a foreign table that a function reads, in another snapshot on each connection; give -m 1";
+const REMOTE: &str = "is a foreign table that a function reads, in another snapshot on each connection";
 
 /// For rows that are shared out. A plan does not show what a function reads.
 pub fn remote_fault() -> (&'static str, String) {

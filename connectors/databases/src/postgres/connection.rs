@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 use ladle_core::network::Silence;
-use ladle_core::{Error, Job, Result, lock};
+use ladle_core::{Setting, Error, Job, Result, lock};
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, Statement};
 
 use super::activity::{self, Session};
@@ -248,6 +248,6 @@ impl Connection {
         let zone = TimeZone::get(name.trim_start_matches("posix/"))
             .or_else(|_| TimeZone::posix(&name))
             .or_else(|_| TimeZone::posix(&format!("UTC{name}")));
-        zone.map_err(|_| Error::usage(format!("the server's time zone {name} is not known here; give --time-zone")))
+        zone.map_err(|_| Error::usage(format!("the server's time zone {name} is not known here; give {}", Setting("time_zone"))))
     }
 }

@@ -51,6 +51,16 @@ impl RowBuffer {
         self.cursors.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.cursors.len()
+    }
+
+    /// These rows as the server sent them.
+    pub fn bytes_of(&self, rows: Range<usize>) -> &[u8] {
+        let start = |row: usize| self.cursors.get(row).map_or(self.bytes.len(), |cursor| cursor - 2);
+        &self.bytes[start(rows.start)..start(rows.end)]
+    }
+
     /// Empties the buffer.
     pub fn take(&mut self, schema: &SchemaRef) -> Result<RecordBatch> {
         let ends: Vec<usize> = self.cursors.iter().skip(1).map(|cursor| cursor - 2).chain([self.bytes.len()]).collect();

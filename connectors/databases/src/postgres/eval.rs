@@ -1,7 +1,7 @@
 //! Running and committing SQL as the user wrote it.
 
 use futures::TryStreamExt;
-use ladle_core::{Error, Job, Result};
+use ladle_core::{Setting, Error, Job, Result};
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::error::SqlState;
 
@@ -46,9 +46,9 @@ fn outside_transaction(old: Connection, job: &Job) -> Result<Connection> {
     if connection.holds("(SELECT source = 'client' FROM pg_settings WHERE name = 'bytea_output')")? {
         connection.session = Some(Session::after(&settings::chosen(&options, false), &connection)?);
     } else if options.search_path.is_some() || !options.switches.is_empty() || options.is_read_only {
-        return Err(Error::usage(
-            "this SQL cannot run in one transaction, and outside of one a pooler cannot keep --schema, currentSchema, \
-             options or readOnly; leave those out and name the schemas in the SQL, or connect to the server itself",
+        return Err(Error::usage(format!(
+            "this SQL cannot run in one transaction, and outside of one a pooler cannot keep {}, currentSchema, \
+             options or readOnly; leave those out and name the schemas in the SQL, or connect to the server itself", Setting("schema"))
         ));
     } else {
         connection.session = session.map(Session::lent);

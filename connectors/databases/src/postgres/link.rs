@@ -107,7 +107,7 @@ impl Link {
                 config.options(switches);
             }
             runtime.block_on(async {
-                let socket = Socket::open(place, patience, traffic.clone()).map_err(broken)?;
+                let socket = Socket::open(place, patience, traffic.clone()).map_err(|cause| broken(&cause).with_cause(cause))?;
                 let login = timeout(patience, config.connect_raw(socket, options.tls.connector(&place.host)?)).await;
                 let silent = |_| broken(format!("the login timed out after {} s of silence", patience.as_secs()));
                 login.map_err(silent)?.map_err(|cause| without_password(translate(cause), config.get_user()))

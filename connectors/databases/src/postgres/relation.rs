@@ -10,7 +10,7 @@ use super::changes;
 use super::connection::Connection;
 use super::server_error::is_hidden_rows_error;
 use super::sql::{literal, parenthesized, quote, quoted_list};
-use super::volatility::{can_be_split, has_step};
+use super::volatility::{can_be_split, has_step, uses_index};
 use crate::database::Lexicon::Standard;
 use crate::database::{Rows, Selection, bounds};
 
@@ -130,7 +130,8 @@ impl Relation {
         connection
             .describe(&relation.statement("1", None))
             .map_err(|error| error.context("the row filter is not valid"))?;
-        relation.plan = relation.lock_tables(connection)?;
+        let plans = serde_json::from_str::<Value>(&relation.lock_tables(connection)?);
+        relation.plan = plans.map(|mut plans| plans[0]["Plan"].take()).unwrap_or_default();
         if checks_policies {
             changes::report(connection, &[changes::hiding_fault()])?;
         }
@@ -157,14 +158,14 @@ impl Relation {
         has_step(&self.plan, &["Foreign Scan"])
     }
 
-    /// Planning the statement locks all that it reads, until the transaction ends. Returns the plan.
-    fn lock_tables(&self, connection: &Connection) -> Result<Value> {
+    /// Planning the statement locks all that it reads, until the transaction ends. Returns the plan as JSON.
+    fn lock_tables(&self, connection: &Connection) -> Result<String> {
         let names: Vec<&str> = self.columns().map(|(_, name)| name).collect();
         // The condition on members would spoil the estimate of rows.
         let statement = self.filtered(&names.join(", "), None);
         let plan = connection.values(&format!("EXPLAIN (VERBOSE, FORMAT JSON) {statement}"))?.concat();
         changes::require_unchanged(connection, self.table.as_ref())?;
-        Ok(serde_json::from_str::<Value>(&plan).map(|mut plans| plans[0]["Plan"].take()).unwrap_or_default())
+        Ok(plan)
     }
 
     /// With their names in SQL.
@@ -222,7 +223,7 @@ impl Relation {
         } else if self.is_volatile || !can_be_split(connection, &self.plan)? {
             return Ok(Err("the SQL orders, limits, groups, draws or reads the clock, so it must run once"));
         }
-        let is_narrowed = self.plan.to_string().contains("Index Name");
+        let is_narrowed = uses_index(&self.plan);
         match (self.pages, &self.split_by) {
             (Some([pages, _]), _) if in_one_snapshot && !is_narrowed && connection.version() >= 14 => {
                 let count = (most as u64).min(pages / 32).max(connections as u64);

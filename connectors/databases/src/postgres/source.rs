@@ -1,11 +1,10 @@
 //! A table or query as a source: connections in one snapshot take its chunks in turn, each by a binary COPY.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_core::{Emit, Job, Partition, Result, Source, lock, mark_key};
+use ladle_core::{Emit, Job, Partition, Result, Source, mark_key};
 use ladle_values::JavaType;
 use ladle_values::convert::{convert_batch, mapped_schema, resolve_mappings};
 use ladle_values::parse::Parser;
@@ -16,7 +15,7 @@ use super::decode::RowBuffer;
 use super::relation::Relation;
 use super::snapshot::Snapshot;
 use super::{changes, fetch};
-use crate::database::{DatabaseSource, ReadOptions, Selection};
+use crate::database::{ChunkProgress, ChunkReader, schedule, DatabaseSource, ReadOptions, Selection};
 
 /// Many more chunks than connections, so that the last one to finish holds up little.
 const CHUNKS_PER_CONNECTION: usize = 32;
@@ -138,56 +137,69 @@ impl Source for PostgresSource {
                 }
             }
         }
-        // Each connection starts with a chunk of its own, so that a slow start leaves no part empty.
-        let mut chunks = VecDeque::from(chunks);
-        let firsts: Vec<String> = chunks.drain(..connections.len()).collect();
-        let shared = Arc::new(Shared {
-            chunks: chunks.into(),
-            late_faults: relation.late_faults(connections.len() > 1),
+        let is_parallel = connections.len() > 1;
+        let scan = Arc::new(PlannedScan {
+            late_faults: relation.late_faults(is_parallel),
             fetched,
             output,
             parser: Parser::strict(&zone),
+            is_parallel,
             job: job.clone(),
         });
-        Ok(connections
-            .into_iter()
-            .zip(firsts)
-            .map(|(connection, first)| Box::new(Worker { shared: shared.clone(), connection, first }) as _)
-            .collect())
+        let readers = connections.into_iter().map(|connection| PostgresChunkReader { connection, scan: scan.clone() });
+        schedule(readers.collect(), chunks.into_iter(), is_parallel, job)
     }
 }
 
-struct Shared {
-    chunks: Mutex<VecDeque<String>>,
+/// What all the connections of one scan need to know.
+struct PlannedScan {
+    /// The changes to tables that each connection must rule out once it has read its rows.
     late_faults: Vec<(&'static str, String)>,
     fetched: SchemaRef,
     output: SchemaRef,
     parser: Parser,
+    is_parallel: bool,
     job: Job,
 }
 
-impl Shared {
-    fn read(&self, connection: &Arc<Connection>, sql: &str, emit: Emit<'_>) -> Result<()> {
+struct PostgresChunkReader {
+    connection: Arc<Connection>,
+    scan: Arc<PlannedScan>,
+}
+
+impl ChunkReader for PostgresChunkReader {
+    type Chunks = std::vec::IntoIter<String>;
+
+    /// Any error aborts the transaction. A savepoint would keep it, but a standby would then end the whole session
+    /// where it otherwise cancels a statement.
+    const SURVIVES_ERRORS: bool = false;
+
+    fn next_chunk(&mut self, chunks: &mut Self::Chunks) -> Result<Option<String>> {
+        Ok(chunks.next())
+    }
+
+    fn read(&mut self, sql: &str, progress: &mut ChunkProgress, emit: Emit<'_>) -> Result<()> {
         log::debug!("{sql}");
+        let Self { connection, scan } = &*self;
         let fetch = if Arc::strong_count(connection) == 1 { fetch::by_copy } else { fetch::by_cursor };
         fetch(connection, sql, &mut |rows: &mut RowBuffer| {
-            self.job.check()?;
-            emit(convert_batch(&rows.take(&self.fetched)?, &self.output, &self.parser)?)
+            scan.job.check()?;
+            // Chunks have no ORDER BY. They nearly always repeat their order, but a parallel or synchronized scan does
+            // not. With one connection, no chunk is read twice.
+            if scan.is_parallel {
+                progress.verify(rows.len(), |range| rows.bytes_of(range))?;
+            }
+            let new_rows = progress.new_rows(rows.take(&scan.fetched)?);
+            new_rows.map_or(Ok(()), |batch| emit(convert_batch(&batch, &scan.output, &scan.parser)?))
         })
     }
-}
 
-struct Worker {
-    shared: Arc<Shared>,
-    connection: Arc<Connection>,
-    first: String,
-}
+    /// The check covers the tables that its own connection has locked, which include those that functions read.
+    fn needs_confirmation(&self) -> bool {
+        !self.scan.late_faults.is_empty()
+    }
 
-impl Partition for Worker {
-    fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
-        let Self { shared, connection, first } = *self;
-        let mut chunks = [first].into_iter().chain(std::iter::from_fn(|| lock(&shared.chunks).pop_front()));
-        chunks.try_for_each(|sql| shared.job.check().and_then(|()| shared.read(&connection, &sql, emit)))?;
-        if shared.late_faults.is_empty() { Ok(()) } else { changes::report(&connection, &shared.late_faults) }
+    fn confirm(&mut self) -> Result<()> {
+        changes::report(&self.connection, &self.scan.late_faults)
     }
 }

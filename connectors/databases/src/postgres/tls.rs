@@ -7,7 +7,9 @@ use openssl::pkey::PKey;
 use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode, SslVersion};
 use openssl::x509::store::X509StoreBuilder;
 use postgres_openssl::{TlsConnector, set_postgresql_alpn};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_postgres::config::SslMode;
+use tokio_postgres::tls::TlsConnect;
 
 #[derive(Clone, Default)]
 pub struct Tls {
@@ -84,11 +86,36 @@ impl Tls {
         Ok(builder.build())
     }
 
-    pub fn connector(&self, host: &str) -> Result<TlsConnector> {
-        // Building one loads the system's certificates, which takes longer than a login.
+    /// Loading the system's certificates takes longer than a login, so it waits until a server has agreed to TLS.
+    /// Files that the user has named are read at once, so that a mistake in them is not taken for a failed connection.
+    pub fn connector(&self, host: &str) -> Result<LazyConnector> {
+        let names_files = [&self.trusted, &self.certificate, &self.key].iter().any(|file| file.is_some());
+        if names_files && self.mode() != "disable" {
+            self.load(host)?;
+        }
+        Ok(LazyConnector { tls: self.clone(), host: host.into() })
+    }
+
+    fn load(&self, host: &str) -> Result<TlsConnector> {
         let built = self.built.get().cloned().map_or_else(|| self.build(), Ok);
         let built = built.or_fail(ErrorKind::Usage, "cannot load sslrootcert, sslcert or sslkey")?;
         let session = self.built.get_or_init(|| built).configure().map_err(Error::internal)?;
         Ok(TlsConnector::new(session.verify_hostname(self.mode() == "verify-full"), host))
+    }
+}
+
+/// Sets OpenSSL up only when a handshake begins.
+pub struct LazyConnector {
+    tls: Tls,
+    host: String,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> TlsConnect<S> for LazyConnector {
+    type Stream = <TlsConnector as TlsConnect<S>>::Stream;
+    type Error = <TlsConnector as TlsConnect<S>>::Error;
+    type Future = <TlsConnector as TlsConnect<S>>::Future;
+
+    fn connect(self, stream: S) -> Self::Future {
+        Box::pin(async move { self.tls.load(&self.host)?.connect(stream).await })
     }
 }

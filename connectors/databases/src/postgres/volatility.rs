@@ -38,6 +38,10 @@ pub fn has_step(plan: &Value, steps: &[&str]) -> bool {
     steps.contains(&plan["Node Type"].as_str().unwrap_or_default()) || inputs(plan).any(|input| has_step(input, steps))
 }
 
+pub fn uses_index(plan: &Value) -> bool {
+    plan.get("Index Name").is_some() || inputs(plan).any(uses_index)
+}
+
 /// Below a join, any steady step may prepare one side.
 fn is_row_wise(plan: &Value) -> bool {
     let step = plan["Node Type"].as_str().unwrap_or_default();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use ladle_core::{Collation, Error, Job, Result, SqlType, Table, WholeTable};
+use ladle_core::{Setting, Collation, Error, Job, Result, SqlType, Table, WholeTable};
 use source::ShardSource;
 
 use super::{
@@ -23,7 +23,7 @@ pub struct Shards {
 }
 
 fn only_imports() -> Error {
-    Error::usage("shards can only be read; give --connect once")
+    Error::usage(format!("shards can only be read; give {} once", Setting("connect")))
 }
 
 impl Shards {
@@ -149,7 +149,7 @@ impl Driver for Shards {
             self.each(|database| database.hold_tables(excluded, read, connections, job))?.into_iter().unzip();
         if let Some(table) = lists.iter().flatten().find(|table| !lists.iter().all(|list| list.contains(table))) {
             return Err(Error::usage(format!(
-                "not every shard has the table {table}; leave it out with --exclude-tables"
+                "not every shard has the table {table}; leave it out with {}", Setting("exclude_tables")
             )));
         }
         Ok((self.with(databases), lists.swap_remove(0)))

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_core::{
+use ladle_core::{Setting, 
     Emit, Error, Job, Partition, Result, Source, SqlType, is_key, lock, mark_key, mark_wide_scale, unmark_key,
     wide_scale,
 };
@@ -31,7 +31,7 @@ impl ShardSource {
         match column {
             Some(name) if find_column(fields.iter().map(|field| field.name().as_str()), name).is_some() => {
                 return Err(Error::usage(format!(
-                    "the rows have a column {name} already; give --shard-column another name"
+                    "the rows have a column {name} already; give {} another name", Setting("shard_column")
                 )));
             }
             Some(name) if fields.iter().any(is_key) => fields.push(mark_key(Field::new(name, DataType::Utf8, true))),
@@ -57,7 +57,7 @@ fn common_fields(shards: &[Shard]) -> Result<Vec<Field>> {
             let (wanted, found) = (words(fields.get(index)), words(own.fields().get(index).map(AsRef::as_ref)));
             if wanted != found {
                 return Err(Error::usage(format!(
-                    "the shard {name} has {found} where {first} has {wanted}; make them agree with --columns or --map-column-java"
+                    "the shard {name} has {found} where {first} has {wanted}; make them agree with {} or {}", Setting("columns"), Setting("map_column_java")
                 )));
             }
             if let Some(scale) = wide_scale(&fields[index]).max(wide_scale(own.field(index))) {
