@@ -40,7 +40,8 @@ const BY_SAMPLE: &str = "--table v --split-by n";
 #[test]
 fn a_lost_connection_is_taken_over_at_the_start_middle_and_end_of_a_scan() {
     // The connection that exported the snapshot reads the first chunk.
-    for (source, row) in [(BY_PAGES, 1), (BY_PAGES, 15_000), (BY_PAGES, 30_000), (BY_SAMPLE, 8000), (BY_SAMPLE, 30_000)] {
+    for (source, row) in [(BY_PAGES, 1), (BY_PAGES, 15_000), (BY_PAGES, 30_000), (BY_SAMPLE, 8000), (BY_SAMPLE, 30_000)]
+    {
         survives("postgres", source, row, terminate);
     }
 }
@@ -89,7 +90,8 @@ fn rows_that_come_back_otherwise_fail_the_job_and_nothing_is_published() {
         "CREATE SEQUENCE shifted; CREATE VIEW v AS SELECT n AS position, CASE WHEN gate(n) THEN pad END AS pad,
          CASE WHEN n < 3 AND (SELECT is_called FROM shifted) THEN 3 - n ELSE n END AS n FROM t",
     );
-    let line = format!("import {} --table v --columns n,pad --split-by position -m 2 --target-dir out", database.flags());
+    let line =
+        format!("import {} --table v --columns n,pad --split-by position -m 2 --target-dir out", database.flags());
     let running = scratch.ladle(&line).start();
     let waiting = database.await_arrival();
     database.rows("SELECT nextval('shifted')");

@@ -25,7 +25,7 @@ pub fn mysql_rows(bytes: &[u8]) {
         (described.as_chunks().0.iter().filter_map(column).collect(), mysql::Options::parse("", &[]));
     let spelling = [None, Some(Spelling::Java), Some(Spelling::MySql)][usize::from(mode % 3)];
     let Ok(options) = &options else { return };
-    let choices = mysql::columns::Choices {
+    let choices = mysql::columns::LayoutInputs {
         options,
         mappings: &[],
         spelling,

@@ -7,7 +7,7 @@ use url::Url;
 pub struct Address {
     pub hosts: Vec<(String, u16)>,
     pub database: Option<String>,
-    /// The login, as `user` and `password`, and then those after the `?`. A bare name has an empty value.
+    /// The login, as `user` and `password`, and then the parameters after the `?`. A bare name has an empty value.
     pub parameters: Vec<(String, String)>,
 }
 

@@ -30,7 +30,7 @@ impl Lexicon {
                 [b'-', b'-', ..] if !is_mysql => at = past(at, "\n"),
                 [b'$', b'$', ..] if !is_mysql => at = past(at + 2, "$$"),
                 [b'#', ..] | [b'-', b'-', b' ' | b'\t' | b'\n' | b'\r', ..] if is_mysql => at = past(at, "\n"),
-                // The server runs what is in these.
+                // The server runs what is in these comments.
                 [b'/', b'*', b'!', ..] if is_mysql => at += 3,
                 [b'/', b'*', ..] => at = past(at + 2, "*/"),
                 [mark @ (b'\'' | b'"' | b'`'), ..] => {

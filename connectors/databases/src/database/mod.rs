@@ -27,26 +27,27 @@ use ladle_core::{Collation, Comments, Equality, Job, Result, RowShare, Split, Ta
 pub(crate) use lexicon::Lexicon;
 pub use load::{BeforeCommit, Destination, Load, LoadInput, Sources, Staging, TableTarget, Update};
 pub(crate) use progress::ChunkProgress;
-pub(crate) use scheduler::{ChunkReader, schedule};
 pub use query::{ParsedQuery, ResultKey};
+pub(crate) use scheduler::{ChunkReader, schedule};
 pub(crate) use selection::bounds;
 pub use selection::{Consistency, DatabaseSource, ReadOptions, Rows, Selection};
 pub use share_ledger::{LastStatement, ShareLedger};
 pub use volatile::{Definitions, Volatile};
 
-/// A cheap handle. It displays without its password.
+/// A handle on a driver, which is cheap to clone. It displays without its password.
 #[derive(Clone)]
 pub struct Database(Arc<dyn Driver>);
 
+/// What ladle asks of every kind of database. A driver displays as its URL, without the password.
 pub trait Driver: fmt::Display + Send + Sync {
     /// Connects, and checks the selection. No row is read yet.
     fn source(&self, selection: &Selection, read: &ReadOptions, job: &Job) -> Result<Box<dyn DatabaseSource>>;
 
-    /// The selection as a table for SQL to scan. `read` has no spelling.
+    /// The selection as a table for SQL to scan. `read.spelling` must be `None`, since SQL needs typed values.
     fn table(&self, selection: Selection, read: ReadOptions, job: &Job) -> Result<Arc<dyn Table>>;
 
-    /// The same database, whose sources all read one snapshot through up to so many connections. Its tables come with
-    /// it, largest first.
+    /// A handle on this database whose sources all read one snapshot, through at most `connections` connections. Also
+    /// returns the tables that are not excluded, largest first.
     fn hold_tables(
         &self,
         excluded: &[String],
@@ -55,18 +56,18 @@ pub trait Driver: fmt::Display + Send + Sync {
         job: &Job,
     ) -> Result<(Database, Vec<String>)>;
 
-    /// The same, for the tables of one selection.
+    /// Like [`Driver::hold_tables`], for the tables of one selection.
     fn hold(&self, selection: &Selection, read: &ReadOptions, connections: usize, job: &Job) -> Result<Database>;
 
     /// Says that one of the held tables will not be read again, so that it may be altered.
     fn release(&self, _table: &str) {}
 
-    /// The same database in a snapshot, and the name by which other processes can join that while it is kept.
+    /// A handle that keeps a snapshot open, and the name by which other processes can join it until the handle is dropped.
     fn export_snapshot(&self, _job: &Job) -> Result<Option<(Database, String)>> {
         Ok(None)
     }
 
-    /// Up to `most` values for [`Selection::condition`] that share out the rows, also as they change.
+    /// Up to `most` values for [`Selection::condition`]. Each row is in exactly one, even if the table changes.
     fn ranges(&self, _selection: &Selection, _connections: usize, _most: usize, _job: &Job) -> Result<Vec<Condition>> {
         Ok(vec![Condition::all_rows()])
     }
@@ -98,7 +99,7 @@ pub trait Driver: fmt::Display + Send + Sync {
         Ok(Comments::default())
     }
 
-    /// Views too.
+    /// The names of the tables and views.
     fn tables(&self, job: &Job) -> Result<Vec<String>>;
 
     fn databases(&self, job: &Job) -> Result<Vec<String>>;
@@ -108,7 +109,7 @@ pub trait Driver: fmt::Display + Send + Sync {
         let table = self.table(selection.clone(), ReadOptions::default(), job)?;
         let collation = table.schema().index_of(column).ok().and_then(|place| table.collation(place));
         drop(table);
-        // This gets it its connection before the readers take all that the account may have.
+        // This makes the collation open its connection now, before the readers take all that the account may have.
         collation.iter().try_for_each(|collation| collation.key("a", &mut Vec::new()))?;
         Ok(collation.map(Equality::Collated))
     }
@@ -131,7 +132,7 @@ pub struct Dialect {
     pub quote: fn(&str) -> String,
     /// A number from 0 to 1, drawn anew for each row.
     pub random: &'static str,
-    /// A bound that no instant from these microseconds since 1970 on is below.
+    /// SQL for a lower bound that lets through every instant from the given one (microseconds since 1970) onwards.
     pub instants_from: fn(i64) -> String,
 }
 
@@ -183,7 +184,7 @@ pub(crate) fn rows_of(driver: &dyn Driver, sql: &str, job: &Job) -> Result<TextR
     Ok(rows)
 }
 
-/// The same, for a statement that gives one column.
+/// The values of a statement that gives one column, without its NULLs.
 pub fn values_of(driver: &dyn Driver, sql: &str, job: &Job) -> Result<Vec<String>> {
     Ok(rows_of(driver, sql, job)?.into_iter().flatten().flatten().collect())
 }

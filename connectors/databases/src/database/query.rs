@@ -25,7 +25,7 @@ pub struct ParsedQuery {
 #[derive(Default)]
 pub struct ResultKey {
     pub columns: Vec<usize>,
-    /// Whether it is the only table, so that no two rows share the key.
+    /// Whether the query reads no other table, so that no two rows share the key.
     pub is_unique: bool,
 }
 
@@ -55,7 +55,7 @@ impl ParsedQuery {
             return ["LIMIT", "FETCH", "OFFSET", "TABLESAMPLE"].into_iter().find(has);
         };
         let qualifier = select_of(tree).and_then(|select| origin(select, column)).and_then(|(table, _)| table);
-        tree.visit(&mut Limits { column, qualifier, places: Vec::new() }).break_value()
+        tree.visit(&mut LimitFinder { column, qualifier, places: Vec::new() }).break_value()
     }
 
     /// The key of the table that `column` comes from, if the result has all of it. `schema` is the result's.
@@ -165,7 +165,7 @@ fn origin<'a>(select: &'a Select, column: &'a str) -> Option<(Option<&'a Ident>,
 
 /// What a part of a query is there for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum QueryRole {
     Rows,
     /// It picks rows by a list, as `IN` does.
     List,
@@ -175,17 +175,17 @@ enum Place {
     Lookup,
 }
 
-struct Limits<'a> {
+struct LimitFinder<'a> {
     column: &'a str,
     /// The table that the column comes from, if the query says.
     qualifier: Option<&'a Ident>,
-    places: Vec<Place>,
+    places: Vec<QueryRole>,
 }
 
-impl Limits<'_> {
-    fn enter(&mut self, place: impl FnOnce(Place) -> Place) -> ControlFlow<&'static str> {
-        let outer = self.places.last().copied().unwrap_or(Place::Rows);
-        self.places.push(if outer == Place::Lookup { outer } else { place(outer) });
+impl LimitFinder<'_> {
+    fn enter(&mut self, place: impl FnOnce(QueryRole) -> QueryRole) -> ControlFlow<&'static str> {
+        let outer = self.places.last().copied().unwrap_or(QueryRole::Rows);
+        self.places.push(if outer == QueryRole::Lookup { outer } else { place(outer) });
         ControlFlow::Continue(())
     }
 
@@ -203,7 +203,7 @@ impl Limits<'_> {
     }
 }
 
-/// The clause that limits a query's rows, and whether it leaves one.
+/// The clause that limits a query's rows, and whether it leaves just one row.
 fn limit_of(query: &Query) -> Option<(&'static str, bool)> {
     let is = |count: &Expr, texts: &[&str]| texts.contains(&count.to_string().as_str());
     match (&query.limit_clause, &query.fetch) {
@@ -222,17 +222,17 @@ fn limit_of(query: &Query) -> Option<(&'static str, bool)> {
     }
 }
 
-impl Visitor for Limits<'_> {
+impl Visitor for LimitFinder<'_> {
     type Break = &'static str;
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Self::Break> {
         match (limit_of(query), self.places.last()) {
-            (None, _) | (_, Some(Place::Lookup)) | (Some((_, true)), Some(Place::Joined)) => {}
+            (None, _) | (_, Some(QueryRole::Lookup)) | (Some((_, true)), Some(QueryRole::Joined)) => {}
             // One row without the column, such as the latest rate, is the same for all rows.
             (Some((_, true)), Some(_)) if !self.may_give_column(query) => {}
             (Some((clause, _)), _) => return ControlFlow::Break(clause),
         }
-        self.enter(|outer| if outer == Place::Joined { outer } else { Place::Rows })
+        self.enter(|outer| if outer == QueryRole::Joined { outer } else { QueryRole::Rows })
     }
 
     fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Self::Break> {
@@ -241,7 +241,7 @@ impl Visitor for Limits<'_> {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<Self::Break> {
         match factor {
-            TableFactor::Table { sample: Some(_), .. } if self.places.last() != Some(&Place::Lookup) => {
+            TableFactor::Table { sample: Some(_), .. } if self.places.last() != Some(&QueryRole::Lookup) => {
                 ControlFlow::Break("TABLESAMPLE")
             }
             TableFactor::Derived { lateral, subquery, alias, .. } => {
@@ -251,8 +251,8 @@ impl Visitor for Limits<'_> {
                     _ => !self.may_give_column(subquery),
                 };
                 self.enter(|outer| match (is_other, lateral) {
-                    (true, true) => Place::Lookup,
-                    (true, false) => Place::Joined,
+                    (true, true) => QueryRole::Lookup,
+                    (true, false) => QueryRole::Joined,
                     (false, _) => outer,
                 })
             }
@@ -266,8 +266,10 @@ impl Visitor for Limits<'_> {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Self::Break> {
         self.enter(|outer| match expr {
-            Expr::InSubquery { .. } | Expr::AnyOp { .. } | Expr::AllOp { .. } => Place::List,
-            Expr::Subquery(_) | Expr::Exists { .. } | Expr::Function(_) if outer != Place::List => Place::Lookup,
+            Expr::InSubquery { .. } | Expr::AnyOp { .. } | Expr::AllOp { .. } => QueryRole::List,
+            Expr::Subquery(_) | Expr::Exists { .. } | Expr::Function(_) if outer != QueryRole::List => {
+                QueryRole::Lookup
+            }
             _ => outer,
         })
     }

@@ -18,7 +18,7 @@ pub struct Selection {
     pub boundary_query: Option<String>,
     /// A further condition that the rows must pass, such as one range of them or an increment.
     pub condition: Option<Condition>,
-    /// A hint that so many rows are enough.
+    /// A hint that the reader needs no more than this many rows.
     pub limit: Option<usize>,
 }
 
@@ -44,7 +44,7 @@ impl Selection {
         self.condition.as_ref().map(|condition| condition.sql.as_str())
     }
 
-    /// For a scan by SQL of some of the `schema`'s columns. A query is always read whole.
+    /// The selection and options for a scan by SQL of only some of the `schema`'s columns. A query is always read whole.
     pub(crate) fn narrowed(
         &self,
         read: &ReadOptions,
@@ -81,7 +81,7 @@ pub enum Rows {
         columns: Option<Vec<String>>,
         filter: Option<String>,
     },
-    /// It may hold Sqoop's `$CONDITIONS`.
+    /// A query, which may hold Sqoop's `$CONDITIONS`.
     Query(String),
 }
 

@@ -13,7 +13,7 @@ use super::{Database, ParsedQuery, Product, Rows, rows_of};
 #[derive(Default)]
 pub struct Volatile {
     pub columns: Vec<usize>,
-    /// Whether there may be more, behind a definition that could not be read.
+    /// Whether there may be more such columns, behind a definition that could not be read.
     pub is_partial: bool,
 }
 
@@ -22,19 +22,19 @@ pub struct Definitions {
     product: Product,
     query: Option<ParsedQuery>,
     views: Vec<ParsedQuery>,
-    /// Each one's name and text.
+    /// The name and text of each stored function.
     functions: Vec<(String, String)>,
     is_partial: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Object {
+struct CatalogObject {
     is_function: bool,
     schema: Option<String>,
     name: String,
 }
 
-impl Object {
+impl CatalogObject {
     /// The statement that gives this `label` and the definition. That is NULL for a table, and empty if it is hidden.
     fn lookup(&self, product: Product, label: usize) -> Option<String> {
         // What a backslash means depends on the session.
@@ -63,7 +63,7 @@ impl Object {
                  AND relname IN ({name}, lower({name})) AND {}",
                 within("relnamespace", "pg_table_is_visible")
             ),
-            // A compiled function has no text, and draws if it is declared volatile.
+            // A compiled function has no text, so it counts as random if it is declared volatile.
             (Product::Postgres, true) => format!(
                 "SELECT {label}, CASE WHEN prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', \
                  'internal')) THEN pg_get_functiondef(oid) WHEN provolatile = 'v' THEN 'random()' END FROM pg_proc \
@@ -95,7 +95,7 @@ impl Definitions {
         };
         let mut seen = BTreeSet::new();
         loop {
-            let objects: Vec<Object> = waiting.drain(..).filter(|object| seen.insert(object.clone())).collect();
+            let objects: Vec<CatalogObject> = waiting.drain(..).filter(|object| seen.insert(object.clone())).collect();
             if objects.is_empty() {
                 return found;
             }
@@ -122,7 +122,7 @@ impl Definitions {
         }
     }
 
-    fn used_by(&mut self, query: &ParsedQuery, sql: &str) -> Vec<Object> {
+    fn used_by(&mut self, query: &ParsedQuery, sql: &str) -> Vec<CatalogObject> {
         self.is_partial |= query.tree.is_none();
         let mut objects = self.called_by(sql);
         let _ = visit_relations(&query.tree, |name| {
@@ -133,20 +133,24 @@ impl Definitions {
     }
 
     /// Each name before a parenthesis may be a stored function's.
-    fn called_by(&self, sql: &str) -> Vec<Object> {
+    fn called_by(&self, sql: &str) -> Vec<CatalogObject> {
         let words = self.product.lexicon().words(sql);
         let call = |index: usize| {
             let (word, before) = (&words[index], index.checked_sub(1).map(|index| &words[index]));
             let schema = before.filter(|before| &sql[before.place.end..word.place.start] == ".");
             let schema = schema.map(|schema| schema.text.clone());
-            arguments(&sql[word.place.end..]).map(|_| Object { is_function: true, schema, name: word.text.clone() })
+            arguments(&sql[word.place.end..]).map(|_| CatalogObject {
+                is_function: true,
+                schema,
+                name: word.text.clone(),
+            })
         };
         (0..words.len()).filter(|_| self.product != Product::Sqlite).filter_map(call).collect()
     }
 
     /// `schema` is that of the selection's rows.
     pub fn volatile(&self, schema: &Schema) -> Volatile {
-        let mut names = Names { product: self.product, columns: BTreeSet::new(), functions: BTreeSet::new() };
+        let mut names = VolatileNames { product: self.product, columns: BTreeSet::new(), functions: BTreeSet::new() };
         loop {
             let before = names.columns.len() + names.functions.len();
             for (name, text) in &self.functions {
@@ -161,7 +165,7 @@ impl Definitions {
         }
         let select = self.query.as_ref().and_then(|query| select_of(query.tree.as_deref()?));
         let (items, count) = (select.map_or(&[][..], |select| &select.projection), schema.fields().len());
-        // Those before the first `*`, and after the last, are also known by their places.
+        // Items before the first `*`, and after the last, can also be matched to columns by position.
         let listed = |item: &&SelectItem| !is_wildcard(item);
         let leading = items.iter().take_while(listed).zip(0..count);
         let trailing = items.iter().rev().take_while(listed).zip((0..count).rev());
@@ -173,8 +177,12 @@ impl Definitions {
     }
 }
 
-fn relation<'a>(mut parts: impl DoubleEndedIterator<Item = &'a str>) -> Option<Object> {
-    Some(Object { is_function: false, name: parts.next_back()?.into(), schema: parts.next_back().map(Into::into) })
+fn relation<'a>(mut parts: impl DoubleEndedIterator<Item = &'a str>) -> Option<CatalogObject> {
+    Some(CatalogObject {
+        is_function: false,
+        name: parts.next_back()?.into(),
+        schema: parts.next_back().map(Into::into),
+    })
 }
 
 /// What is in the parentheses that this text starts with.
@@ -188,13 +196,13 @@ fn arguments(text: &str) -> Option<&str> {
 }
 
 /// The names, in lower case, of the columns and the stored functions that are known to vary.
-struct Names {
+struct VolatileNames {
     product: Product,
     columns: BTreeSet<String>,
     functions: BTreeSet<String>,
 }
 
-impl Names {
+impl VolatileNames {
     /// Whether the SQL calls one of the functions, or one of the server's own that varies.
     fn is_called_in(&self, sql: &str) -> bool {
         const BARE: [&str; 8] = [
@@ -238,7 +246,7 @@ impl Names {
     }
 }
 
-impl Visitor for Names {
+impl Visitor for VolatileNames {
     type Break = ();
 
     fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {

@@ -15,7 +15,7 @@ const NO_SUCH_TABLE: [u16; 4] = [1046, 1103, 1142, 1146];
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct TableName {
-    /// `None` for the connection's own.
+    /// `None` means the connection's own database.
     pub database: Option<String>,
     pub name: String,
 }
@@ -124,7 +124,7 @@ impl Index {
     }
 }
 
-/// The server lists the one that InnoDB orders the rows by first.
+/// The table's indexes. The one that InnoDB orders the rows by comes first.
 pub fn indexes(connection: &mut Connection, table: &TableName) -> Result<Vec<Index>> {
     let parts = match records(connection, &format!("SHOW INDEX FROM {}", table.sql())) {
         // An account with privileges on single columns may not look.

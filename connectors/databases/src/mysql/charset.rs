@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::Field;
-use ladle_core::{Setting, Error};
+use ladle_core::{Error, Setting};
 use mysql_common::collations::{Collation, CollationId};
 
 /// Starts the text that the server sends in place of such a value, which goes on with its first bytes in hex.
@@ -16,7 +16,7 @@ pub enum Encoding {
     Whole,
     /// Its own bytes are UTF-8 already.
     Ascii,
-    /// With whether U+FFFD is among its characters.
+    /// Some values may have no spelling in UTF-8. The flag says whether the character set itself has U+FFFD.
     Partial(bool),
 }
 
@@ -59,7 +59,8 @@ pub fn first_lost(values: &ArrayRef, field: &Field) -> Option<Error> {
     let name = field.name();
     let message = format!(
         "column {name} holds a text that the server cannot convert from the column's character set, which starts with the \
-         bytes {hex}; use {} to read CAST({name} AS BINARY), or to convert those bytes from their true character set", Setting("query")
+         bytes {hex}; use {} to read CAST({name} AS BINARY), or to convert those bytes from their true character set",
+        Setting("query")
     );
     Some(Error::data(message).at_row(row))
 }

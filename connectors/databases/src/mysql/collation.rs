@@ -37,7 +37,7 @@ pub struct ServerCollation {
 }
 
 impl ServerCollation {
-    /// `None` for those that compare bytes.
+    /// Gives `None` for a collation that compares bytes.
     pub fn named(options: &Options, charset: &str, name: &str) -> Option<Arc<dyn Collation>> {
         let own = Self {
             options: options.clone(),

@@ -25,7 +25,7 @@ use super::charset::{self, Encoding};
 use super::options::Options;
 
 const BINARY_CHARSET: u16 = 63;
-/// As a column's decimals: as many as each value needs.
+/// The server gives this as a column's decimals when each value has as many as it needs.
 const NOT_FIXED: u8 = 31;
 const ZERO_DATE: &str = "0000-00-00 00:00:00";
 
@@ -75,6 +75,7 @@ pub fn natural_type(column: &Column, tiny_int_is_flag: bool) -> (DataType, SqlTy
     }
 }
 
+/// How a column is asked for, where the plain column would not arrive exactly.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fetch {
     AsIs,
@@ -98,7 +99,7 @@ enum Fetch {
 }
 
 /// What decides the columns' types, beside the columns themselves.
-pub struct Choices<'a> {
+pub struct LayoutInputs<'a> {
     pub options: &'a Options,
     pub mappings: &'a [(String, JavaType)],
     pub spelling: Option<Spelling>,
@@ -114,7 +115,7 @@ pub struct Choices<'a> {
 pub struct Layout {
     pub fetched: SchemaRef,
     pub output: SchemaRef,
-    /// For what is fetched, where instants are in UTC.
+    /// Parses the fetched values, whose instants are in UTC.
     pub parser: Parser,
     /// The zone of instants that are mapped to another type.
     pub zone: TimeZone,
@@ -126,7 +127,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(columns: &[Column], choices: &Choices<'_>, job: &Job) -> Result<Self> {
+    pub fn new(columns: &[Column], choices: &LayoutInputs<'_>, job: &Job) -> Result<Self> {
         let names: Vec<String> = columns.iter().map(|column| column.name_str().into_owned()).collect();
         let mappings = resolve_mappings(names.iter().map(String::as_str), choices.mappings)?;
         let has_fraction = |column: &Column| {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ladle_core::{Setting, Error, ErrorKind, Result};
+use ladle_core::{Error, ErrorKind, Result, Setting};
 use mysql_common::constants::{Command, StatusFlags};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::{Column, StmtPacket};
@@ -79,7 +79,7 @@ impl Connection {
         patiently(|| Self::open_once(options))
     }
 
-    /// The same, for a connection that the job can do without.
+    /// Connects without waiting for a free slot, for a connection that the job can do without.
     pub(super) fn open_once(options: &Options) -> Result<Self> {
         let mut failure = malformed();
         for (host, port) in &options.hosts {
@@ -115,7 +115,7 @@ impl Connection {
         self.query_bytes(sql.as_bytes())
     }
 
-    /// The same for a statement with binary literals.
+    /// Like [`Connection::query`], for a statement with binary literals.
     pub(super) fn query_bytes(&mut self, sql: &[u8]) -> Result<TextRows> {
         let mut rows = Vec::new();
         self.run(sql, None, &mut |reply| {
@@ -129,7 +129,7 @@ impl Connection {
         Ok(rows)
     }
 
-    /// Logs nothing, since the user's own statement may set a password.
+    /// Hands on a reply piece by piece. It logs nothing, since the user's own statement may set a password.
     pub(crate) fn stream(&mut self, sql: &str, take: &mut dyn FnMut(Reply<'_>) -> Result<()>) -> Result<Outcome> {
         self.run(sql.as_bytes(), None, take)
     }
@@ -146,7 +146,7 @@ impl Connection {
         take: &mut dyn FnMut(Reply<'_>) -> Result<()>,
     ) -> Result<Outcome> {
         const FILE_REQUEST: u8 = 0xfb;
-        /// Under the least max_allowed_packet that servers are run with.
+        /// This is below the smallest max_allowed_packet that servers are run with.
         const UPLOAD_PACKET_BYTES: usize = 60 << 10;
         self.wire.send_command(Command::COM_QUERY as u8, sql)?;
         if let Some(upload) = upload {

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use connectorx::sources::mysql::{MySQLSourceError, MySQLTextSourceParser, MySQLTypeSystem};
-use ladle_core::{Setting, Emit, Error, ErrorKind, Result};
+use ladle_core::{Emit, Error, ErrorKind, Result, Setting};
 use r2d2_mysql::mysql::prelude::Queryable;
 use r2d2_mysql::mysql::{self, ClientIdentity, Conn, DriverError, OptsBuilder, SslOpts};
 
@@ -29,7 +29,9 @@ struct ConnectorXSession {
 fn connect(options: &Options) -> Result<Box<dyn Session>> {
     if options.tls_versions.is_some_and(|(least, _)| least > 2) && options.tls != TlsMode::Disabled {
         let reader = Setting("reader");
- return Err(Error::usage(format!("{reader} connectorx cannot insist on TLS 1.3, as the URL does; use {reader} direct")));
+        return Err(Error::usage(format!(
+            "{reader} connectorx cannot insist on TLS 1.3, as the URL does; use {reader} direct"
+        )));
     }
     let ((sender, receiver), own) = (std::sync::mpsc::channel(), options.clone());
     std::thread::spawn(move || drop(sender.send(log_in(&own))));
@@ -83,7 +85,9 @@ fn log_in(options: &Options) -> Result<Box<dyn Session>> {
 fn translate(cause: mysql::Error) -> Error {
     match cause {
         mysql::Error::MySqlError(error) => server_error(error.code, &error.message),
-        other => Error::new(ErrorKind::Connection, format!("the connection to the server failed: {other}")).with_cause(other),
+        other => {
+            Error::new(ErrorKind::Connection, format!("the connection to the server failed: {other}")).with_cause(other)
+        }
     }
 }
 

@@ -27,7 +27,8 @@ pub fn open(host: &str, port: u16, options: &Options) -> Result<(Wire, u32)> {
             Error::new(
                 ErrorKind::Connection,
                 format!("{cause}; check the host and port, and that the server is running"),
-            ).with_cause(cause)
+            )
+            .with_cause(cause)
         })?;
     wire.socket.set_read_timeout(Some(options.connect_timeout)).map_err(lost)?;
     let id = log_in(&mut wire, host, options).map_err(|error| {

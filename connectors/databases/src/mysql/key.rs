@@ -15,7 +15,7 @@ use super::wire::malformed;
 pub type Point = Vec<Option<String>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum KeyType {
     Integer,
     Decimal,
     Float,
@@ -25,17 +25,18 @@ enum Kind {
 
 #[derive(Clone)]
 pub struct KeyPart {
-    /// Sorts as it compares.
+    /// SQL whose order in ORDER BY agrees with its order in comparisons.
     pub expression: String,
     column: String,
-    kind: Kind,
+    kind: KeyType,
     is_nullable: bool,
 }
 
 impl KeyPart {
     /// `None` for types that have no useful order.
     pub fn new(column: &Column, session_is_utc: bool) -> Option<Self> {
-        /// In bytes of utf8mb4. Sorting ignores the end of longer values, but comparing does not.
+        /// The longest text that is sorted whole, in bytes of utf8mb4.
+        /// Sorting ignores the end of longer values, but comparing does not.
         const LONGEST_SORTED: u32 = 1020;
         let name = quote(&column.name_str());
         let is_listed = column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG);
@@ -48,24 +49,24 @@ impl KeyPart {
                 return None;
             }
             // ENUM sorts by position but compares as text. YEAR reads small numbers as two-digit years.
-            SqlType::Bits | SqlType::Boolean | SqlType::Year => (format!("CAST({name} AS UNSIGNED)"), Kind::Integer),
-            _ if is_listed => (format!("CAST({name} AS UNSIGNED)"), Kind::Integer),
+            SqlType::Bits | SqlType::Boolean | SqlType::Year => (format!("CAST({name} AS UNSIGNED)"), KeyType::Integer),
+            _ if is_listed => (format!("CAST({name} AS UNSIGNED)"), KeyType::Integer),
             SqlType::Flag | SqlType::TinyInt | SqlType::SmallInt | SqlType::Int | SqlType::BigInt => {
-                (name.clone(), Kind::Integer)
+                (name.clone(), KeyType::Integer)
             }
-            SqlType::Decimal => (name.clone(), Kind::Decimal),
-            SqlType::Float | SqlType::Double => (name.clone(), Kind::Float),
-            SqlType::Timestamp if !session_is_utc => (format!("IFNULL(UNIX_TIMESTAMP({name}), 0)"), Kind::Decimal),
-            SqlType::Date | SqlType::Time | SqlType::DateTime | SqlType::Timestamp => (name.clone(), Kind::Temporal),
-            _ if column.column_length() > LONGEST_SORTED => (format!("LEFT({name}, 60)"), Kind::String),
-            _ => (name.clone(), Kind::String),
+            SqlType::Decimal => (name.clone(), KeyType::Decimal),
+            SqlType::Float | SqlType::Double => (name.clone(), KeyType::Float),
+            SqlType::Timestamp if !session_is_utc => (format!("IFNULL(UNIX_TIMESTAMP({name}), 0)"), KeyType::Decimal),
+            SqlType::Date | SqlType::Time | SqlType::DateTime | SqlType::Timestamp => (name.clone(), KeyType::Temporal),
+            _ if column.column_length() > LONGEST_SORTED => (format!("LEFT({name}, 60)"), KeyType::String),
+            _ => (name.clone(), KeyType::String),
         };
         Some(Self { column: name, expression, kind, is_nullable: !column.flags().contains(ColumnFlags::NOT_NULL_FLAG) })
     }
 
     /// Whether an index on the whole column has this part's order.
     pub fn can_use_index(&self) -> bool {
-        self.expression == self.column || self.kind == Kind::String
+        self.expression == self.column || self.kind == KeyType::String
     }
 
     /// The part as the bare column. An index orders long strings by all of their length.
@@ -78,24 +79,24 @@ impl KeyPart {
     }
 
     pub fn is_integer(&self) -> bool {
-        self.kind == Kind::Integer
+        self.kind == KeyType::Integer
     }
 
     /// An expression whose text is `value` as a literal, or NULL.
     pub fn literal_of(&self, value: &str) -> String {
         match self.kind {
-            Kind::Integer | Kind::Decimal => format!("CONCAT({value})"),
-            Kind::Float => format!("CONCAT({value} * 1e0, IF(LOCATE('e', {value} * 1e0), '', 'e0'))"),
-            Kind::Temporal => format!("CONCAT('''', {value}, '''')"),
+            KeyType::Integer | KeyType::Decimal => format!("CONCAT({value})"),
+            KeyType::Float => format!("CONCAT({value} * 1e0, IF(LOCATE('e', {value} * 1e0), '', 'e0'))"),
+            KeyType::Temporal => format!("CONCAT('''', {value}, '''')"),
             // The inner CONCAT gives the text of MariaDB's UUID and INET6, whose own bytes compare with nothing.
-            Kind::String => format!("CONCAT('_', CHARSET(CONCAT({value})), ' X''', HEX(CONCAT({value})), '''')"),
+            KeyType::String => format!("CONCAT('_', CHARSET(CONCAT({value})), ' X''', HEX(CONCAT({value})), '''')"),
         }
     }
 
     /// Whether the server accepts the literal in a comparison. Strict ones refuse dates that are not on the calendar.
     fn accepts(&self, literal: &str) -> bool {
         let date = ladle_values::calendar::Civil::parse(literal.trim_matches('\'').as_bytes());
-        self.kind != Kind::Temporal || !date.is_ok_and(|(civil, _)| civil.days().is_err())
+        self.kind != KeyType::Temporal || !date.is_ok_and(|(civil, _)| civil.days().is_err())
     }
 }
 

@@ -36,7 +36,8 @@ pub fn take(session: &mut dyn Session, tables: &[TableStatus]) -> Result<()> {
     }
 }
 
-/// For a session that must not wait behind a change which is itself waiting for another of ours.
+/// Runs `work` with a short lock timeout, so that it does not wait behind a change which waits for another of our
+/// sessions.
 pub fn briefly(session: &mut dyn Session, work: impl FnOnce(&mut dyn Session) -> Result<()>) -> Result<()> {
     session.query("SET lock_wait_timeout = 1")?;
     let outcome = work(session);
@@ -44,11 +45,11 @@ pub fn briefly(session: &mut dyn Session, work: impl FnOnce(&mut dyn Session) ->
 }
 
 /// Tables in the order of their reading. Only a savepoint frees a lock early, so the first to be read is locked last.
-pub struct Stack {
+pub struct TableLocks {
     groups: Vec<Vec<TableStatus>>,
 }
 
-impl Stack {
+impl TableLocks {
     pub fn new(tables: &[TableStatus]) -> Self {
         let size = tables.len().div_ceil(MOST_GROUPS).clamp(1, MOST_TABLES_IN_GROUP);
         Self { groups: tables.chunks(size).map(<[_]>::to_vec).collect() }
@@ -67,7 +68,7 @@ impl Stack {
         self.groups.iter().take_while(|group| group.iter().all(|status| is_finished(&status.table.name))).count()
     }
 
-    /// Frees so many of the first groups. A session that fails here fails again when it is next used.
+    /// Frees the first `groups` groups. A session that fails here fails again when it is next used.
     pub fn release(session: &mut dyn Session, groups: usize) {
         let _ = session.query(&format!("ROLLBACK TO SAVEPOINT ladle_{groups}"));
     }

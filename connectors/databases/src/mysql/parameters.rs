@@ -35,7 +35,7 @@ const LOGIN_RULES: [&str; 5] =
     ["disabledauthenticationplugins", "restrictedauth", "credentialtype", "wrapperplugins", "fipscompliantjsse"];
 /// An unknown name with one of these in it is taken to be about the way to the server, or its safety.
 const SENSITIVE_PARTS: [&str; 7] = ["ssl", "tls", "socket", "socks", "proxy", "cert", "dnssrv"];
-/// Those among them that are not. A key store's type is found from its bytes.
+/// These names have such a part, but can be ignored. A key store's type is found from its bytes.
 const HARMLESS: [&str; 2] = ["trustcertificatekeystoretype", "clientcertificatekeystoretype"];
 
 impl Options {
@@ -198,7 +198,7 @@ pub struct Switches {
     trusts_any_certificate: bool,
     trusts_any_name: bool,
     distrusts_system: bool,
-    /// For a parameter that matters only with TLS.
+    /// The error for an unsupported parameter, kept until it is known whether TLS is used.
     refusal_of_tls: Option<Error>,
     zone_name: Option<String>,
     forces_zone: bool,

@@ -10,7 +10,7 @@ use ladle_core::{Emit, Error, ErrorKind, Job, Result, lock};
 use super::catalog::TableStatus;
 use super::columns::Layout;
 use super::connection::Connection;
-use super::metadata_locks::{Stack, briefly, is_conflict};
+use super::metadata_locks::{TableLocks, briefly, is_conflict};
 use super::options::Options;
 use super::session::{Peer, Reader, Session, patiently};
 use super::{server, snapshot};
@@ -24,7 +24,8 @@ const ATTEMPTS: usize = 3;
 pub type Planner = Arc<Mutex<Connection>>;
 
 impl Options {
-    /// One of the pool's, which needs no further login and never waits behind a change to a held table; or a new one.
+    /// A planner from the pool if there is one, and else a new connection. The pool's need no further login, and
+    /// never wait behind a change to a held table.
     pub(super) fn planner(&self) -> Result<Planner> {
         let least_used =
             self.pool.as_ref().and_then(|pool| pool.planners.iter().min_by_key(|own| Arc::strong_count(own)));
@@ -39,16 +40,16 @@ impl Options {
 }
 
 pub struct Pool {
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
     returned: Condvar,
-    /// Held by the one that waits for sessions, so that those who want few do not keep overtaking it.
+    /// A caller holds this while it waits for sessions, so that callers who want fewer do not keep overtaking it.
     turn: Mutex<()>,
     planners: Vec<Planner>,
     /// The tables that every connection keeps from being changed, where there is a snapshot.
-    held: Option<Stack>,
+    held: Option<TableLocks>,
 }
 
-struct State {
+struct PoolState {
     idle: Vec<Box<dyn Session>>,
     alive: usize,
     finished: HashSet<String>,
@@ -67,7 +68,7 @@ impl Pool {
         tables: &[TableStatus],
         count: usize,
     ) -> Result<Arc<Self>> {
-        let held = (consistency == Consistency::Snapshot).then(|| Stack::new(tables));
+        let held = (consistency == Consistency::Snapshot).then(|| TableLocks::new(tables));
         let mut attempts = 1..ATTEMPTS;
         let Connections { mut sessions, others } = loop {
             let planner = &mut *lock(&planner);
@@ -81,7 +82,8 @@ impl Pool {
             sessions.iter_mut().try_for_each(|session| snapshot::forgo(session.as_mut()))?;
         }
         let planners = others.into_iter().map(|other| Arc::new(Mutex::new(other))).chain([planner]).collect();
-        let state = Mutex::new(State { alive: sessions.len(), idle: sessions, finished: HashSet::new(), released: 0 });
+        let state =
+            Mutex::new(PoolState { alive: sessions.len(), idle: sessions, finished: HashSet::new(), released: 0 });
         Ok(Arc::new(Self { state, returned: Condvar::new(), turn: Mutex::new(()), planners, held }))
     }
 
@@ -95,9 +97,9 @@ impl Pool {
         state.finished.insert(table.into());
         let finished = held.finished(|name| state.finished.contains(name));
         if finished > std::mem::replace(&mut state.released, finished) {
-            state.idle.iter_mut().for_each(|session| Stack::release(session.as_mut(), finished));
+            state.idle.iter_mut().for_each(|session| TableLocks::release(session.as_mut(), finished));
             for mut planner in self.planners.iter().filter_map(|planner| planner.try_lock().ok()) {
-                Stack::release(&mut *planner, finished);
+                TableLocks::release(&mut *planner, finished);
             }
         }
     }
@@ -108,11 +110,11 @@ impl Pool {
         if released > 0
             && let Ok(mut connection) = planner.try_lock()
         {
-            Stack::release(&mut *connection, released);
+            TableLocks::release(&mut *connection, released);
         }
     }
 
-    /// Waits for so many sessions, or for all that are left. Each comes back when it is dropped.
+    /// Waits for `count` sessions, or for all that are left. Each comes back when it is dropped.
     pub fn lease(self: &Arc<Self>, count: usize, job: &Job) -> Result<Vec<Box<dyn Session>>> {
         let (_turn, mut state) = (lock(&self.turn), lock(&self.state));
         while state.idle.len() < count.min(state.alive) {
@@ -124,7 +126,7 @@ impl Pool {
         }
         let kept = state.idle.len().saturating_sub(count);
         let lease = |session: Box<dyn Session>| {
-            Box::new(Leased { peer: session.peer().clone(), session: Some(session), pool: self.clone() }) as _
+            Box::new(LeasedSession { peer: session.peer().clone(), session: Some(session), pool: self.clone() }) as _
         };
         Ok(state.idle.drain(kept..).map(lease).collect())
     }
@@ -136,12 +138,12 @@ struct Connections {
     others: Vec<Connection>,
 }
 
-/// The server may allow fewer than are wanted.
+/// Opens the pool's connections. The server may allow fewer than `count`.
 fn connect(
     options: &Options,
     planner: &mut Connection,
     reader: Reader,
-    held: Option<&Stack>,
+    held: Option<&TableLocks>,
     tables: &[TableStatus],
     count: usize,
 ) -> Result<Connections> {
@@ -182,14 +184,14 @@ fn connect(
     Ok(Connections { sessions, others })
 }
 
-struct Leased {
-    /// Gone once a statement has failed, for it may have rows left unread.
+struct LeasedSession {
+    /// `None` once a statement has failed, because the connection may have rows left unread.
     session: Option<Box<dyn Session>>,
     peer: Peer,
     pool: Arc<Pool>,
 }
 
-impl Leased {
+impl LeasedSession {
     fn using<T>(&mut self, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
         let mut session =
             self.session.take().ok_or_else(|| Error::new(ErrorKind::Connection, "the connection has failed"))?;
@@ -197,7 +199,7 @@ impl Leased {
     }
 }
 
-impl Session for Leased {
+impl Session for LeasedSession {
     fn peer(&self) -> &Peer {
         &self.peer
     }
@@ -215,12 +217,12 @@ impl Session for Leased {
     }
 }
 
-impl Drop for Leased {
+impl Drop for LeasedSession {
     fn drop(&mut self) {
         let pool = self.pool.clone();
         let mut state = lock(&pool.state);
         if pool.held.is_some() {
-            Stack::release(self, state.released);
+            TableLocks::release(self, state.released);
         }
         state.alive -= usize::from(self.session.is_none());
         state.idle.extend(self.session.take());

@@ -1,7 +1,7 @@
-//! The statement that reads the rows, in the parts that a range goes between.
+//! The statement that reads the rows, kept in parts so that the condition of a range can be added.
 
 #[derive(Clone, Default)]
-pub struct Scan {
+pub struct ScanStatement {
     pub select_list: String,
     pub from: String,
     /// The quoted name of the index to read along, so that no wide range is answered by a full scan.
@@ -17,7 +17,7 @@ pub struct Scan {
     pub verbatim: Option<String>,
 }
 
-impl Scan {
+impl ScanStatement {
     pub fn select(&self, range: &[String]) -> String {
         let order = self.order.as_ref().map(|order| format!(" ORDER BY {order}")).unwrap_or_default();
         let limit = self.limit.map(|rows| format!(" LIMIT {rows}")).unwrap_or_default();

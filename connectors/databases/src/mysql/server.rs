@@ -13,7 +13,7 @@ use super::wire::unless_refused;
 pub struct Variables(HashMap<String, String>);
 
 impl Variables {
-    /// Reads the named ones, and those that say who else writes.
+    /// Reads the named variables, and those that [`Variables::has_other_writers`] needs.
     pub fn read(connection: &mut Connection, names: &[&str]) -> Result<Self> {
         let cluster = ["wsrep_on", "group_replication_group_name", "group_replication_single_primary_mode"];
         let names = [names, &cluster].concat().join("', '");
@@ -56,7 +56,8 @@ pub fn why_locks_leak(connection: &mut Connection) -> Result<Option<&'static str
     })
 }
 
-/// It changes when the server restarts. MariaDB has no UUID, and a server that was copied keeps MySQL's.
+/// A text that tells this database from every other, until the server restarts.
+/// MariaDB has no UUID, and a server that was copied keeps MySQL's.
 pub fn identity(options: &Options) -> Result<String> {
     let mut connection = Connection::open(options)?;
     let variables = Variables::read(&mut connection, &["server_uuid", "server_uid", "datadir"])?;

@@ -53,7 +53,7 @@ pub struct Peer {
     pub is_mariadb: bool,
     /// Whether an upsert can name its new row, as from MySQL 8.0.19 on.
     pub has_row_aliases: bool,
-    /// Whether it keeps tables' sizes for a day, as MySQL does from 8.0.3 on.
+    /// Whether the server caches tables' sizes for a day, as MySQL does from 8.0.3 on.
     pub caches_sizes: bool,
     /// Whether a proxy that speaks the protocol stands between, and so may route each statement its own way.
     pub is_proxied: bool,
@@ -118,7 +118,7 @@ pub fn is_over_limit(error: &Error) -> bool {
     has_code(error, &TOO_MANY_CONNECTIONS)
 }
 
-/// For a connection that the job cannot do without. The server counts one that was just closed for a moment longer.
+/// Retries a connection that the job cannot do without, since the server counts one that was just closed for a moment longer.
 pub fn patiently<T>(connect: impl Fn() -> Result<T>) -> Result<T> {
     let mut pauses = [10, 40, 150, 400, 900].into_iter();
     loop {

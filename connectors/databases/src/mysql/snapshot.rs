@@ -13,7 +13,7 @@ use super::connection::Connection;
 use super::metadata_locks::{self, is_conflict};
 use super::server_error::{has_code, refusal_code};
 use super::session::Session;
-use super::views::Behind;
+use super::views::ViewDependencies;
 use super::wire::unless_refused;
 
 const DENIED: [u16; 3] = [1044, 1142, 1227];
@@ -35,7 +35,7 @@ pub fn share(
     }
     let plain = match tables.iter().rfind(|status| !status.is_view) {
         Some(status) => Some(status.clone()),
-        None => Behind::find(locker, tables)?.tables.pop(),
+        None => ViewDependencies::find(locker, tables)?.tables.pop(),
     };
     let Some(plain) = plain else { return Ok(Err("the query names no table to take a snapshot of".into())) };
     // One NOW() for all, so that a filter on the clock picks the same rows in every chunk.
@@ -93,7 +93,7 @@ fn lock_tables(locker: &mut Connection, tables: &[TableStatus], timer: &mut dyn 
     locked.map(drop).inspect_err(|_| drop(locker.query("ROLLBACK")))
 }
 
-/// Does the same with each session, on a thread of its own.
+/// Runs `work` on each session, on a thread of its own.
 pub fn all_at_once<'a>(
     sessions: impl Iterator<Item = &'a mut dyn Session>,
     work: impl Fn(&mut dyn Session) -> Result<()> + Sync,
@@ -105,7 +105,7 @@ pub fn all_at_once<'a>(
     })
 }
 
-/// For the only reader. Its snapshot begins with its first row, so no table can be swapped after it.
+/// Starts the transaction of a lone reader. Its snapshot begins with its first row, so no table can be swapped after it.
 pub fn start_alone(reader: &mut dyn Session, tables: &[TableStatus]) -> Result<()> {
     reader.query("START TRANSACTION READ ONLY")?;
     metadata_locks::take(reader, tables)

@@ -7,15 +7,15 @@ use jiff::tz::TimeZone;
 use ladle_core::{Job, OpenScan, Partition, Result, Source, lock};
 
 use super::catalog::TableStatus;
-use super::columns::{Choices, Layout};
+use super::chunks::{PlannedScan, SharedSessionScan};
+use super::columns::{Layout, LayoutInputs};
 use super::options::Options;
 use super::pool::{Planner, Pool};
 use super::relation::Relation;
 use super::session::{Reader, Session, is_over_limit, kill_on_cancel, patiently};
 use super::split::Splitter;
 use super::sql::quote;
-use super::views::Behind;
-use super::chunks::{SharedSessionScan, PlannedScan};
+use super::views::ViewDependencies;
 use super::{server, snapshot, zone};
 use crate::database::{Condition, Consistency, DatabaseSource, ReadOptions, Selection};
 
@@ -31,7 +31,7 @@ pub struct MySqlSource {
 }
 
 enum Strategy {
-    /// One statement, for this reason.
+    /// One statement reads all rows. The text says why.
     Whole(String),
     Chunks {
         splitter: Box<Splitter>,
@@ -56,7 +56,7 @@ impl MySqlSource {
         let mut relation = Relation::resolve(&mut connection, selection)?;
         let session_is_utc = zone::fixed_zone(&mut connection)? == Some(TimeZone::UTC);
         let encodings = relation.encodings(&mut connection)?;
-        let choices = Choices {
+        let choices = LayoutInputs {
             encodings: &encodings,
             options: &options,
             mappings: &read.mappings,
@@ -107,7 +107,7 @@ impl MySqlSource {
     }
 
     fn without_transactions(&self, tables: &[TableStatus]) -> Result<Option<String>> {
-        Ok(Behind::find(&mut lock(&self.planner), tables)?.without_transactions())
+        Ok(ViewDependencies::find(&mut lock(&self.planner), tables)?.without_transactions())
     }
 
     /// The names of the character set and collation of each of the text columns.
@@ -126,7 +126,7 @@ impl MySqlSource {
         login(self) == login(other)
     }
 
-    /// Options whose sources read through so many connections, in one snapshot of this source's tables.
+    /// Options whose sources read through a pool of connections, in one snapshot of this source's tables.
     pub fn hold(self, connections: usize) -> Result<Options> {
         let tables = self.tables()?;
         Ok(Options {
@@ -173,8 +173,8 @@ impl MySqlSource {
     }
 }
 
-/// Options whose sources read through so many connections, in one snapshot of all the database's tables but the
-/// excluded. Those tables come with them, largest first.
+/// Options whose sources read through a pool of connections, in one snapshot of all the tables that are not excluded.
+/// Also returns those tables, largest first.
 pub fn hold_tables(
     options: &Options,
     reader: Reader,
@@ -253,8 +253,10 @@ pub fn open_together(mut sources: Vec<MySqlSource>, parts: usize, job: &Job) -> 
     if !is_parallel && !is_alone {
         snapshot::start_alone(sessions[0].as_mut(), &tables)?;
         let session = Arc::new(Mutex::new(sessions.remove(0)));
-        let scan =
-            |plan| OpenScan { partitions: vec![Box::new(SharedSessionScan(plan, session.clone()))], shares_connection: true };
+        let scan = |plan| OpenScan {
+            partitions: vec![Box::new(SharedSessionScan(plan, session.clone()))],
+            shares_connection: true,
+        };
         return Ok(plans.into_iter().map(scan).collect());
     }
     let open = |(plan, count): (PlannedScan, usize)| {
@@ -264,7 +266,7 @@ pub fn open_together(mut sources: Vec<MySqlSource>, parts: usize, job: &Job) -> 
     plans.into_iter().zip(counts).map(open).collect()
 }
 
-/// So many sessions, in one snapshot if that is wanted, or else why there cannot be.
+/// Opens `count` sessions, in one snapshot if that is wanted. The inner error says why only one connection can read.
 fn connect_in_snapshot(
     sources: &[MySqlSource],
     count: usize,

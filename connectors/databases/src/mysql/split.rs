@@ -5,7 +5,7 @@
 use ladle_core::Result;
 
 use super::key::{Key, Point};
-use super::scan::Scan;
+use super::scan::ScanStatement;
 use super::session::Session;
 use crate::database::TextRows;
 
@@ -42,7 +42,7 @@ pub enum Scale {
 }
 
 /// An index to cut along.
-pub struct Along {
+pub struct SplitIndex {
     pub key: Key,
     pub scale: Option<Scale>,
     pub rows: u64,
@@ -51,7 +51,7 @@ pub struct Along {
 
 #[derive(Clone)]
 pub struct Splitter {
-    scan: Scan,
+    scan: ScanStatement,
     key: Key,
     scale: Scale,
     chunk_rows: u64,
@@ -63,7 +63,7 @@ pub struct Splitter {
 
 impl Splitter {
     /// Everything as one chunk.
-    pub fn whole(scan: Scan) -> Self {
+    pub fn whole(scan: ScanStatement) -> Self {
         Self {
             scan,
             key: Key(Vec::new()),
@@ -75,8 +75,13 @@ impl Splitter {
     }
 
     /// Many chunks, along the index that the scan uses.
-    pub fn along_index(scan: Scan, index: Along, connections: usize, session: &mut dyn Session) -> Result<Self> {
-        let Along { key, scale, rows, row_bytes } = index;
+    pub fn along_index(
+        scan: ScanStatement,
+        index: SplitIndex,
+        connections: usize,
+        session: &mut dyn Session,
+    ) -> Result<Self> {
+        let SplitIndex { key, scale, rows, row_bytes } = index;
         let mut cut = Cut::Walk;
         if matches!(scale, Some(Scale::HexText | Scale::Bytes)) {
             cut = Cut::Halve { least: 0, greatest: u32::MAX.into() };
@@ -105,8 +110,8 @@ impl Splitter {
     /// One chunk per connection, at the quantiles of a sample of `sampled`, for where each chunk costs a whole scan. `None` if
     /// the sample shows that there are too few rows to share.
     pub fn by_sample(
-        scan: Scan,
-        sampled: &Scan,
+        scan: ScanStatement,
+        sampled: &ScanStatement,
         key: Key,
         connections: usize,
         session: &mut dyn Session,

@@ -35,7 +35,7 @@ pub fn start<S: Read + Write>(stream: S, host: &str, options: &Options) -> Resul
 }
 
 #[derive(Default)]
-struct Contents {
+struct KeyStoreContents {
     certificates: Vec<X509>,
     key: Option<PKey<Private>>,
 }
@@ -43,8 +43,8 @@ struct Contents {
 fn configure(
     host: &str,
     options: &Options,
-    trusted: Contents,
-    identity: Contents,
+    trusted: KeyStoreContents,
+    identity: KeyStoreContents,
 ) -> Result<Ssl, openssl::error::ErrorStack> {
     // `SslConnector` would load the system's CAs, which takes longer than a small import, even where none is used.
     let mut context = SslContext::builder(SslMethod::tls_client())?;
@@ -83,9 +83,9 @@ fn configure(
     Ok(ssl)
 }
 
-fn load(store: &KeyStore, key_file: Option<&Path>) -> Result<Contents> {
+fn load(store: &KeyStore, key_file: Option<&Path>) -> Result<KeyStoreContents> {
     const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
-    let Some(path) = &store.path else { return Ok(Contents::default()) };
+    let Some(path) = &store.path else { return Ok(KeyStoreContents::default()) };
     let read = |path: &Path| std::fs::read(path).or_fail(ErrorKind::Usage, format!("cannot read {}", path.display()));
     let bytes = read(path)?;
     if bytes.starts_with(&JKS_MAGIC) {
@@ -95,14 +95,14 @@ fn load(store: &KeyStore, key_file: Option<&Path>) -> Result<Contents> {
         )));
     }
     let contents = match Pkcs12::from_der(&bytes) {
-        Ok(archive) => archive.parse2(&store.password).map(|parsed| Contents {
+        Ok(archive) => archive.parse2(&store.password).map(|parsed| KeyStoreContents {
             certificates: parsed.cert.into_iter().chain(parsed.ca.into_iter().flatten()).collect(),
             key: parsed.pkey,
         }),
         Err(_) => {
             let key_bytes = key_file.map_or(Ok(bytes.clone()), read)?;
             let key = PKey::private_key_from_pem_passphrase(&key_bytes, store.password.as_bytes()).ok();
-            X509::stack_from_pem(&bytes).map(|certificates| Contents { certificates, key })
+            X509::stack_from_pem(&bytes).map(|certificates| KeyStoreContents { certificates, key })
         }
     };
     contents.ok().filter(|contents| !contents.certificates.is_empty()).ok_or_else(|| {

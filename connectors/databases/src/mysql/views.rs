@@ -7,8 +7,8 @@ use super::connection::Connection;
 use crate::database::Lexicon::MySql;
 
 #[derive(Default)]
-pub struct Behind {
-    /// The tables that are no views.
+pub struct ViewDependencies {
+    /// The base tables.
     pub tables: Vec<TableStatus>,
     /// Each view's name and definition, in the server's own spelling.
     pub views: Vec<(String, String)>,
@@ -16,8 +16,8 @@ pub struct Behind {
     pub hidden: Option<String>,
 }
 
-impl Behind {
-    /// Follows the views among these to any depth.
+impl ViewDependencies {
+    /// Follows the views among `named` to any depth.
     pub fn find(connection: &mut Connection, named: &[TableStatus]) -> Result<Self> {
         let (mut behind, mut waiting) = (Self::default(), named.to_vec());
         let mut seen: Vec<TableName> = named.iter().map(|status| status.table.clone()).collect();

@@ -22,14 +22,14 @@ const NO_SUCH_SESSION: u16 = 1094;
 /// The default watches nothing.
 #[derive(Default)]
 pub struct Watchdog {
-    shared: Arc<Shared>,
+    shared: Arc<WatchState>,
     /// Dropping it ends the thread.
     _leash: Option<mpsc::Sender<()>>,
 }
 
 #[derive(Default)]
-struct Shared {
-    /// Odd while the connection waits for the server.
+struct WatchState {
+    /// Counts the starts and ends of waits, so it is odd while the connection waits for the server.
     turns: AtomicU64,
     has_given_up: AtomicBool,
 }
@@ -41,7 +41,7 @@ impl Watchdog {
         let (hosts, interval) = (vec![peer.address.clone()], Silence::interval(options.connect_timeout));
         let options =
             Options { hosts, connect_timeout: interval, read_timeout: Some(interval), pool: None, ..options.clone() };
-        let ((leash, ended), shared, peer) = (mpsc::channel(), Arc::<Shared>::default(), peer.clone());
+        let ((leash, ended), shared, peer) = (mpsc::channel(), Arc::<WatchState>::default(), peer.clone());
         let watchdog = Self { shared: shared.clone(), _leash: Some(leash) };
         std::thread::spawn(move || {
             let (mut last, mut silence) = (0u64, Silence::default());
@@ -60,7 +60,7 @@ impl Watchdog {
         watchdog
     }
 
-    /// Runs something that waits for the server. Nested in such a call, it runs something that does not.
+    /// Watches the connection while `wait` runs. A call that is nested in another pauses the watching instead.
     pub fn during<T>(&self, wait: impl FnOnce() -> T) -> T {
         self.shared.turns.fetch_add(1, Ordering::Relaxed);
         let outcome = wait();

@@ -31,8 +31,8 @@ pub fn session_zone(connection: &mut Connection) -> Result<TimeZone> {
     let sampled = offsets_at(connection, &samples)?;
     // Each change lies after `before`, and at or before `at`.
     let changed = (1..samples.len()).filter(|&index| sampled[index] != sampled[index - 1]);
-    let mut changes: Vec<Change> = changed
-        .map(|index| Change { before: samples[index - 1], at: samples[index], offset: sampled[index] })
+    let mut changes: Vec<Transition> = changed
+        .map(|index| Transition { before: samples[index - 1], at: samples[index], offset: sampled[index] })
         .collect();
     while changes.iter().any(|change| change.at - change.before > 1) {
         let middles: Vec<i64> = changes.iter().map(|change| change.before.midpoint(change.at)).collect();
@@ -43,7 +43,7 @@ pub fn session_zone(connection: &mut Connection) -> Result<TimeZone> {
     TimeZone::tzif("server", &tzif(sampled[0], &changes)).map_err(Error::internal)
 }
 
-struct Change {
+struct Transition {
     before: i64,
     at: i64,
     offset: i32,
@@ -64,7 +64,7 @@ fn offsets_at(connection: &mut Connection, instants: &[i64]) -> Result<Vec<i32>>
 }
 
 /// The changes as a version 2 TZif file (RFC 8536), which is how `jiff` takes a zone's rules.
-fn tzif(first_offset: i32, changes: &[Change]) -> Vec<u8> {
+fn tzif(first_offset: i32, changes: &[Transition]) -> Vec<u8> {
     let mut offsets = vec![first_offset];
     let mut index_of = |offset: i32| {
         offsets.iter().position(|known| *known == offset).unwrap_or_else(|| {

@@ -14,16 +14,16 @@ const SERVER: &str = "extract(epoch FROM pg_postmaster_start_time())::text";
 
 /// The server's end of a connection.
 #[derive(Clone)]
-pub struct Session {
-    /// It is unknown where a pooler may lend another for each statement.
+pub struct Backend {
+    /// The process id. It is unknown where a pooler may lend another session for each statement.
     process: Option<String>,
     pub server: String,
     is_standby: bool,
     is_read_only: bool,
 }
 
-impl Session {
-    /// Asks in the same round trip as the statements.
+impl Backend {
+    /// Runs the statements, and asks who the backend is in the same round trip.
     pub fn after(statements: &str, connection: &Connection) -> Result<Self> {
         let mut rows = connection.query(&format!(
             "{statements}; SELECT pg_backend_pid(), {SERVER}, pg_is_in_recovery(), \
@@ -53,7 +53,7 @@ impl Session {
 }
 
 /// Asks on a new connection how a silent session is doing. Each role may see what its own sessions wait for.
-pub fn ask_after(session: &Session, options: &Options, patience: Duration) -> Peer {
+pub fn probe(session: &Backend, options: &Options, patience: Duration) -> Peer {
     let mut options = options.clone();
     (options.connect_timeout, options.socket_timeout) = (patience, Some(patience));
     let asked = format!(

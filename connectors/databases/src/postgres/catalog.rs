@@ -1,11 +1,11 @@
 //! What the server knows of its tables.
 
-use ladle_core::{Setting, Comments, Error, Result};
+use ladle_core::{Comments, Error, Result, Setting};
 
 use super::connection::Connection;
 use super::sql::{literal, quote};
 
-/// Those of the first schema on the path. A partition is among them only if no table there holds its rows.
+/// The tables of the first schema on the path. A partition is among them only if no table there holds its rows.
 const TABLES: &str = "FROM pg_class AS own WHERE relnamespace = (SELECT oid FROM pg_namespace \
     WHERE nspname = current_schema()) AND relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT (relispartition AND EXISTS (\
     WITH RECURSIVE line(member) AS (SELECT own.oid UNION SELECT inhparent FROM pg_inherits JOIN line \
@@ -15,7 +15,7 @@ const TABLES: &str = "FROM pg_class AS own WHERE relnamespace = (SELECT oid FROM
 
 pub struct CatalogTable {
     pub oid: String,
-    /// As SQL names it today, with its schema.
+    /// The table's name today, as SQL and with its schema.
     pub name: String,
     /// Its name in the snapshot, without its schema or quotes.
     pub bare_name: String,
@@ -30,7 +30,7 @@ pub struct CatalogTable {
 
 /// How a statement keeps to the tables that were part of this one in the snapshot. More can be attached at any time.
 enum Members {
-    /// It has none, and the statement says so.
+    /// The table has no partitions or children, and the statement says ONLY.
     Alone,
     Listed(String),
     /// It is a view, or the account may not see which table a row is in.
@@ -48,7 +48,7 @@ pub fn family(roots: &str, apart: &[String]) -> String {
 }
 
 impl CatalogTable {
-    /// By its exact name, as in Sqoop, and else as SQL would read the name. The tables that are `apart` are read by
+    /// Finds a table by its exact name, as in Sqoop, and else as SQL would read the name. The tables that are `apart` are read by
     /// themselves, so their rows are no part of this one.
     pub fn find(connection: &Connection, typed: &str, apart: &[String]) -> Result<Self> {
         let is_plain = typed.split('.').count() <= 2 && typed.split('.').all(|part| !part.is_empty());
@@ -93,7 +93,8 @@ impl CatalogTable {
         }
         let path = connection.values("SHOW search_path")?.concat();
         Err(Error::usage(format!(
-            "there is no table {typed} in the schemas {path}; another is named by {} NAME", Setting("schema")
+            "there is no table {typed} in the schemas {path}; another is named by {} NAME",
+            Setting("schema")
         )))
     }
 
@@ -147,8 +148,8 @@ impl CatalogTable {
         format!("{}.{}", quote(&self.bare_name), quote(name))
     }
 
-    /// The pages of the largest of its parts and of all, unless some of its rows are not in this server's pages, or
-    /// only some columns are granted, which the page of a row is not among.
+    /// How many pages its largest part has, and how many all its parts have. `None` if some rows are not in this
+    /// server's pages, or if the account is granted only some columns, and so cannot read `ctid`.
     pub fn pages(&self, connection: &Connection, apart: &[String]) -> Result<Option<[u64; 2]>> {
         let pages = "pg_relation_size(own.oid) / current_setting('block_size')::int";
         let sizes = connection.values(&format!(
@@ -176,7 +177,7 @@ impl CatalogTable {
         ))
     }
 
-    /// `condition` is on `pg_attribute`.
+    /// The names of the columns whose row in `pg_attribute` meets the condition.
     pub fn columns_where(&self, connection: &Connection, condition: &str) -> Result<Vec<String>> {
         connection.values(&format!("SELECT attname FROM pg_attribute WHERE attrelid = {} AND {condition}", self.oid))
     }
@@ -214,7 +215,8 @@ fn require_schema(connection: &Connection) -> Result<()> {
     };
     Err(Error::usage(format!(
         "the schema {path} does not exist, or this account lacks USAGE on it; grant that, or name another by \
-         {} NAME", Setting("schema")
+         {} NAME",
+        Setting("schema")
     )))
 }
 

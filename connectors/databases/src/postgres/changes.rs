@@ -4,7 +4,7 @@
 //! the catalog still shows the snapshot's. These checks compare the two for all that a connection has locked, which
 //! are the tables behind views too.
 
-use ladle_core::{Setting, Error, Result};
+use ladle_core::{Error, Result, Setting};
 
 use super::catalog::CatalogTable;
 use super::connection::Connection;

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 use ladle_core::network::Silence;
-use ladle_core::{Setting, Error, Job, Result, lock};
+use ladle_core::{Error, Job, Result, Setting, lock};
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, Statement};
 
-use super::activity::{self, Session};
+use super::activity::{self, Backend};
 use super::link::Link;
 use super::options::{Options, Role};
 use super::server_error::{broken, is_over_limit, is_unknown_snapshot, translate};
@@ -24,22 +24,22 @@ pub const SPARE_PATIENCE: Duration = Duration::from_secs(3);
 const ROUNDS: usize = 12;
 
 pub struct Connection {
-    /// It is dropped first, which has the link say goodbye.
+    /// This field comes before `link`, because dropping the client is what makes the link say goodbye.
     pub client: Client,
     link: Link,
-    /// They lead to the place of this connection alone.
+    /// The options, with this connection's endpoint as the only one.
     pub options: Options,
-    /// Without it, the server cannot be asked how this connection is doing.
-    pub session: Option<Session>,
+    /// The server's end of the connection, by which the server can be asked how a silent one is doing.
+    pub session: Option<Backend>,
     job: Job,
     turn: Mutex<()>,
-    /// Why it was given up, so that no one waits for it again.
+    /// Why the connection was given up, so that no one waits for it again.
     loss: OnceLock<String>,
 }
 
 /// What a connection is opened for.
 #[derive(Clone, Copy)]
-pub struct Need<'a> {
+pub struct Requirements<'a> {
     pub purpose: Purpose<'a>,
     /// The mark of the one server that will do.
     pub server: Option<&'a str>,
@@ -53,14 +53,14 @@ pub fn cells(row: &SimpleQueryRow) -> Vec<Option<String>> {
 
 impl Connection {
     pub fn open(options: &Options, purpose: Purpose<'_>, job: &Job) -> Result<Self> {
-        Self::open_for(options, Need { purpose, server: None, is_spare: false }, job)
+        Self::open_for(options, Requirements { purpose, server: None, is_spare: false }, job)
     }
 
-    pub fn open_for(options: &Options, need: Need<'_>, job: &Job) -> Result<Self> {
-        Self::await_room(options, need.is_spare, job, || Self::choose(options, need, job))
+    pub fn open_for(options: &Options, requirements: Requirements<'_>, job: &Job) -> Result<Self> {
+        Self::await_room(options, requirements.is_spare, job, || Self::choose(options, requirements, job))
     }
 
-    /// A connection to the first place, in no transaction and with no settings.
+    /// A connection to the first endpoint, in no transaction and with no settings.
     pub fn open_bare(options: &Options, job: &Job) -> Result<Self> {
         Self::await_room(options, false, job, || Self::log_in(options.clone(), job))
     }
@@ -78,43 +78,45 @@ impl Connection {
         }
     }
 
-    /// Goes through the places for a server that suits. A balancer may lead to another the next time.
-    fn choose(options: &Options, need: Need<'_>, job: &Job) -> Result<Self> {
-        let is_load = matches!(need.purpose, Purpose::Load);
+    /// Goes through the endpoints for a server that suits. A balancer may lead to another the next time.
+    fn choose(options: &Options, requirements: Requirements<'_>, job: &Job) -> Result<Self> {
+        let is_load = matches!(requirements.purpose, Purpose::Load);
         let role = match options.role {
-            _ if need.server.is_some() => Role::Any,
+            _ if requirements.server.is_some() => Role::Any,
             Role::Any | Role::RatherReadOnly if is_load => Role::RatherWritable,
             role => role,
         };
         let is_wish = matches!(role, Role::RatherWritable | Role::RatherReadOnly);
-        let suits = |session: &Session| session.is(role) && need.server.is_none_or(|server| server == session.server);
-        let (mut places, mut outcome) = (options.places.clone(), Err(broken("there is no host")));
+        let suits =
+            |session: &Backend| session.is(role) && requirements.server.is_none_or(|server| server == session.server);
+        let (mut endpoints, mut outcome) = (options.endpoints.clone(), Err(broken("there is no host")));
         if options.is_balanced {
-            fastrand::shuffle(&mut places);
+            fastrand::shuffle(&mut endpoints);
         }
         for _ in 0..if is_wish && !is_load { 1 } else { ROUNDS } {
             let mut others = Vec::new();
-            for place in places {
-                let failure = match Self::log_in(options.at(&place), job).and_then(|own| own.begin(need)) {
+            for endpoint in endpoints {
+                let failure = match Self::log_in(options.at(&endpoint), job).and_then(|own| own.begin(requirements)) {
                     Ok(own) if own.session.as_ref().is_some_and(suits) => return Ok(own),
                     Ok(own) => {
-                        others.push(place);
+                        others.push(endpoint);
                         if is_wish {
                             outcome = outcome.or(Ok(own));
                         }
-                        broken(match need.server {
+                        broken(match requirements.server {
                             Some(_) => "it leads to another server than that of the job's snapshot",
                             None => "no server there is of the kind that targetServerType asks for",
                         })
                     }
                     Err(error) => {
-                        others.extend((need.server.is_some() && is_unknown_snapshot(&error)).then_some(place));
+                        others
+                            .extend((requirements.server.is_some() && is_unknown_snapshot(&error)).then_some(endpoint));
                         error
                     }
                 };
                 outcome = outcome.map_err(|_| failure);
             }
-            places = others;
+            endpoints = others;
         }
         outcome
     }
@@ -132,12 +134,12 @@ impl Connection {
         })
     }
 
-    fn begin(mut self, need: Need<'_>) -> Result<Self> {
+    fn begin(mut self, requirements: Requirements<'_>) -> Result<Self> {
         // A pooler lets everyone log in, and holds back the first statement until it has a session to lend.
-        let patience = if need.is_spare { SPARE_PATIENCE } else { self.options.connect_timeout * 3 };
+        let patience = if requirements.is_spare { SPARE_PATIENCE } else { self.options.connect_timeout * 3 };
         let own = self.options.socket_timeout;
         self.options.socket_timeout = Some(own.map_or(patience, |own| own.min(patience)));
-        self.session = Some(Session::after(&self.opening(need.purpose), &self)?);
+        self.session = Some(Backend::after(&self.opening(requirements.purpose), &self)?);
         self.options.socket_timeout = own;
         Ok(self)
     }
@@ -172,7 +174,7 @@ impl Connection {
             let is_due = !quiet.is_zero() && quiet.as_secs().is_multiple_of(interval.as_secs());
             if let Some(session) = self.session.as_ref().filter(|_| is_due) {
                 silence
-                    .note(activity::ask_after(session, &self.options, interval))
+                    .note(activity::probe(session, &self.options, interval))
                     .map_err(|cause| give_up(cause.to_string()))?;
             }
         }
@@ -187,7 +189,7 @@ impl Connection {
         lock(&self.turn)
     }
 
-    /// Statements of ladle's own.
+    /// Runs statements of ladle's own, and discards their results.
     pub fn run(&self, statements: &str) -> Result<()> {
         self.messages(statements).map(drop)
     }
@@ -200,13 +202,13 @@ impl Connection {
         })
     }
 
-    /// It fails unless the SQL is one statement.
+    /// Finds the columns of a statement without running it. It fails unless the SQL is one statement.
     pub fn describe(&self, sql: &str) -> Result<Statement> {
         let _turn = self.take_turn();
         self.wait(self.client.prepare(sql))
     }
 
-    /// Work that may fail without ending the transaction.
+    /// Runs `work` in a savepoint that is then rolled back, so that it may fail without ending the transaction.
     pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
         self.run("SAVEPOINT attempt")?;
         let outcome = work();
@@ -248,6 +250,8 @@ impl Connection {
         let zone = TimeZone::get(name.trim_start_matches("posix/"))
             .or_else(|_| TimeZone::posix(&name))
             .or_else(|_| TimeZone::posix(&format!("UTC{name}")));
-        zone.map_err(|_| Error::usage(format!("the server's time zone {name} is not known here; give {}", Setting("time_zone"))))
+        zone.map_err(|_| {
+            Error::usage(format!("the server's time zone {name} is not known here; give {}", Setting("time_zone")))
+        })
     }
 }

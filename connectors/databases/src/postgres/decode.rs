@@ -91,7 +91,7 @@ impl RowBuffer {
 
     fn column(&mut self, field: &Field, faults: &mut Faults) -> ArrayRef {
         let times = i64::from(*DAY_RANGE.start()) * MICROS_PER_DAY..i64::from(*DAY_RANGE.end() + 1) * MICROS_PER_DAY;
-        const FAR: Bad = Bad("infinity, or a date outside the years 1 to 9999", OUT_OF_RANGE);
+        const FAR: BadCell = BadCell("infinity, or a date outside the years 1 to 9999", OUT_OF_RANGE);
         match *field.data_type() {
             DataType::Boolean => {
                 let cells = Self::cells(&self.bytes, &mut self.cursors);
@@ -124,10 +124,10 @@ impl RowBuffer {
         &mut self,
         field: &Field,
         faults: &mut Faults,
-        read: impl Fn(&[u8]) -> Result<T::Native, Bad>,
+        read: impl Fn(&[u8]) -> Result<T::Native, BadCell>,
     ) -> ArrayRef {
         let values = Self::cells(&self.bytes, &mut self.cursors).enumerate().map(|(row, cell)| {
-            read(&self.bytes[cell?]).inspect_err(|Bad(value, why)| faults.add(field, row, value, why)).ok()
+            read(&self.bytes[cell?]).inspect_err(|BadCell(value, why)| faults.add(field, row, value, why)).ok()
         });
         primitives::<T>(field.data_type(), values)
     }
@@ -158,24 +158,24 @@ impl RowBuffer {
 
 /// What a cell holds, and why that cannot be taken.
 #[derive(Debug, PartialEq)]
-struct Bad(&'static str, Why);
+struct BadCell(&'static str, Why);
 
-const MISFIT: Bad = Bad("a value", "does not fit the column's type");
+const MISFIT: BadCell = BadCell("a value", "does not fit the column's type");
 
 #[inline(always)]
-fn array<const N: usize>(cell: &[u8]) -> Result<[u8; N], Bad> {
+fn array<const N: usize>(cell: &[u8]) -> Result<[u8; N], BadCell> {
     cell.try_into().map_err(|_| MISFIT)
 }
 
 /// A count, the first digit's power, a sign and a scale, and then the digits, in base 10,000.
 #[inline(always)]
-fn numeric(cell: &[u8], scale: i32) -> Result<i128, Bad> {
+fn numeric(cell: &[u8], scale: i32) -> Result<i128, BadCell> {
     const POWERS: [u32; 4] = [1, 10, 100, 1000];
     let (&[_, weight, sign, _], digits) = cell.as_chunks::<2>().0.split_first_chunk().ok_or(MISFIT)?;
     let is_negative = match u16::from_be_bytes(sign) {
         0 => false,
         0x4000 => true,
-        _ => return Err(Bad("NaN", "a decimal cannot hold")),
+        _ => return Err(BadCell("NaN", "a decimal cannot hold")),
     };
     let Some((last, leading)) = digits.split_last() else { return Ok(0) };
     let digit = |digit: &[u8; 2]| u32::from(u16::from_be_bytes(*digit));

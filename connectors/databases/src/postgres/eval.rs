@@ -1,11 +1,11 @@
 //! Running and committing SQL as the user wrote it.
 
 use futures::TryStreamExt;
-use ladle_core::{Setting, Error, Job, Result};
+use ladle_core::{Error, Job, Result, Setting};
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::error::SqlState;
 
-use super::activity::Session;
+use super::activity::Backend;
 use super::connection::{Connection, cells};
 use super::options::Options;
 use super::server_error::translate;
@@ -44,14 +44,15 @@ fn outside_transaction(old: Connection, job: &Job) -> Result<Connection> {
     marked.switches += " -c bytea_output=hex";
     let mut connection = Connection::open_bare(&marked, job)?;
     if connection.holds("(SELECT source = 'client' FROM pg_settings WHERE name = 'bytea_output')")? {
-        connection.session = Some(Session::after(&settings::chosen(&options, false), &connection)?);
+        connection.session = Some(Backend::after(&settings::chosen(&options, false), &connection)?);
     } else if options.search_path.is_some() || !options.switches.is_empty() || options.is_read_only {
         return Err(Error::usage(format!(
             "this SQL cannot run in one transaction, and outside of one a pooler cannot keep {}, currentSchema, \
-             options or readOnly; leave those out and name the schemas in the SQL, or connect to the server itself", Setting("schema"))
-        ));
+             options or readOnly; leave those out and name the schemas in the SQL, or connect to the server itself",
+            Setting("schema")
+        )));
     } else {
-        connection.session = session.map(Session::lent);
+        connection.session = session.map(Backend::lent);
     }
     Ok(connection)
 }

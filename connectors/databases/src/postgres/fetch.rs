@@ -10,7 +10,7 @@ use super::server_error::translate;
 
 const FETCH_BYTES: usize = 1 << 20;
 
-/// It must empty the buffer.
+/// Takes the rows that have arrived. It must empty the buffer.
 pub type Flush<'a> = &'a mut dyn FnMut(&mut RowBuffer) -> Result<()>;
 
 pub fn by_copy(connection: &Connection, sql: &str, flush: Flush<'_>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! A login at one place, with the runtime that drives its socket.
+//! A login at one endpoint, with the runtime that drives its socket.
 
 use std::io;
 use std::pin::Pin;
@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::{CancelToken, Client};
 
-use super::options::{Options, Place};
+use super::options::{Endpoint, Options};
 use super::server_error::{broken, translate, without_password};
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_millis(50);
@@ -26,7 +26,7 @@ trait Stream: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Stream for T {}
 
-/// It counts its reads and writes, by which a slow answer is told from none.
+/// A socket that counts its reads and writes, so that a slow answer can be told from none.
 struct Socket {
     stream: Box<dyn Stream>,
     traffic: Arc<AtomicU64>,
@@ -34,15 +34,16 @@ struct Socket {
 
 impl Socket {
     /// It must be called within the runtime.
-    fn open(place: &Place, patience: Duration, traffic: Arc<AtomicU64>) -> io::Result<Self> {
-        let stream: Box<dyn Stream> = match place.address.as_ref().unwrap_or(&place.host) {
+    fn open(endpoint: &Endpoint, patience: Duration, traffic: Arc<AtomicU64>) -> io::Result<Self> {
+        let stream: Box<dyn Stream> = match endpoint.address.as_ref().unwrap_or(&endpoint.host) {
             directory if directory.starts_with('/') => {
-                let socket = std::os::unix::net::UnixStream::connect(format!("{directory}/.s.PGSQL.{}", place.port))?;
+                let socket =
+                    std::os::unix::net::UnixStream::connect(format!("{directory}/.s.PGSQL.{}", endpoint.port))?;
                 socket.set_nonblocking(true)?;
                 Box::new(UnixStream::from_std(socket)?)
             }
             host => {
-                let socket = network::connect((host.as_str(), place.port), patience)?;
+                let socket = network::connect((host.as_str(), endpoint.port), patience)?;
                 socket.set_nonblocking(true)?;
                 Box::new(TcpStream::from_std(socket)?)
             }
@@ -84,7 +85,7 @@ impl std::fmt::Debug for Socket {
     }
 }
 
-/// It must be dropped after its client, which has it say goodbye.
+/// Drives one connection. It must be dropped after its client, so that the goodbye is sent.
 pub struct Link {
     driver: Option<(Runtime, JoinHandle<()>)>,
     traffic: Arc<AtomicU64>,
@@ -97,18 +98,19 @@ fn new_runtime() -> Result<Runtime> {
 }
 
 impl Link {
-    /// Logs in at the first place. The client's statements are cancelled with the job.
+    /// Logs in at the first endpoint. The client's statements are cancelled with the job.
     pub fn open(options: &Options, job: &Job) -> Result<(Client, Self)> {
         let (runtime, traffic) = (new_runtime()?, Arc::<AtomicU64>::default());
-        let (place, patience) = (&options.places[0], options.connect_timeout);
+        let (endpoint, patience) = (&options.endpoints[0], options.connect_timeout);
         let log_in = |switches: &str| {
             let mut config = options.config.clone();
             if !switches.is_empty() {
                 config.options(switches);
             }
             runtime.block_on(async {
-                let socket = Socket::open(place, patience, traffic.clone()).map_err(|cause| broken(&cause).with_cause(cause))?;
-                let login = timeout(patience, config.connect_raw(socket, options.tls.connector(&place.host)?)).await;
+                let socket = Socket::open(endpoint, patience, traffic.clone())
+                    .map_err(|cause| broken(&cause).with_cause(cause))?;
+                let login = timeout(patience, config.connect_raw(socket, options.tls.connector(&endpoint.host)?)).await;
                 let silent = |_| broken(format!("the login timed out after {} s of silence", patience.as_secs()));
                 login.map_err(silent)?.map_err(|cause| without_password(translate(cause), config.get_user()))
             })
@@ -126,7 +128,7 @@ impl Link {
         Ok((client, Self { driver: Some((runtime, task)), traffic, version: version.unwrap_or(0) }))
     }
 
-    /// Drives the work for at most so long. If it is not done by then, this tells whether any bytes have moved.
+    /// Drives the work for at most `time`. If it is not done by then, this tells whether any bytes have moved.
     pub fn drive<T>(&self, work: impl Future<Output = T>, time: Duration) -> Result<T, bool> {
         let (runtime, _) = self.driver.as_ref().expect("it goes only with the link");
         let before = self.traffic.load(Relaxed);
@@ -135,10 +137,10 @@ impl Link {
 }
 
 fn cancel(token: &CancelToken, options: &Options) -> Result<()> {
-    let place = &options.places[0];
+    let endpoint = &options.endpoints[0];
     new_runtime()?.block_on(async {
-        let socket = Socket::open(place, CANCEL_TIMEOUT, Arc::default()).map_err(broken)?;
-        let request = token.cancel_query_raw(socket, options.tls.connector(&place.host)?);
+        let socket = Socket::open(endpoint, CANCEL_TIMEOUT, Arc::default()).map_err(broken)?;
+        let request = token.cancel_query_raw(socket, options.tls.connector(&endpoint.host)?);
         timeout(CANCEL_TIMEOUT, request).await.map_err(broken)?.map_err(translate)
     })
 }

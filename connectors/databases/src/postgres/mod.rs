@@ -26,7 +26,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use connection::{Connection, Need};
+use connection::{Connection, Requirements};
 use jiff::tz::TimeZone;
 use ladle_core::{Collation, Comments, Equality, Job, Result, Table, lock};
 use options::Options;
@@ -49,11 +49,11 @@ pub fn connect(url: &str, parameters: &[(String, String)]) -> Result<Database> {
 #[derive(Clone)]
 struct Postgres {
     options: Options,
-    /// If there is one, every source reads in it.
+    /// The snapshot that every source reads in, if this handle holds one.
     held: Option<Arc<Snapshot>>,
-    /// That of the tables which SQL is reading, for the next of them to join.
+    /// The snapshot of the tables that SQL is reading, for the next of them to join.
     of_tables: Arc<Mutex<Weak<Snapshot>>>,
-    /// The last that was taken, whose keeper can answer a question when the server has no connection to spare.
+    /// The latest snapshot, whose keeper can answer a question when the server has no connection to spare.
     latest: Arc<Mutex<Weak<Snapshot>>>,
     /// The ids of the child tables that are read by themselves, and so not as part of their parents.
     apart: Arc<[String]>,
@@ -78,8 +78,8 @@ impl Postgres {
     /// A connection for a question of ladle's own.
     fn ask(&self, job: &Job) -> Result<Arc<Connection>> {
         let keeper = lock(&self.latest).upgrade().and_then(|snapshot| snapshot.keeper.clone());
-        let need = Need { purpose: Purpose::Ask, server: None, is_spare: keeper.is_some() };
-        Connection::open_for(&self.options, need, job).map(Arc::new).or_else(|error| keeper.ok_or(error))
+        let requirements = Requirements { purpose: Purpose::Ask, server: None, is_spare: keeper.is_some() };
+        Connection::open_for(&self.options, requirements, job).map(Arc::new).or_else(|error| keeper.ok_or(error))
     }
 
     fn in_snapshot(&self, snapshot: Arc<Snapshot>) -> Self {

@@ -27,10 +27,10 @@ const REFUSED: [&str; 9] = [
 /// It displays without its password, and has no `Debug`.
 #[derive(Clone)]
 pub struct Options {
-    /// The login alone.
+    /// The login, without the hosts.
     pub config: Config,
-    pub places: Vec<Place>,
-    /// Whether the places are tried in a random order.
+    pub endpoints: Vec<Endpoint>,
+    /// Whether the endpoints are tried in a random order.
     pub is_balanced: bool,
     pub role: Role,
     /// The schemas in which tables are looked for, if not the account's own.
@@ -49,7 +49,7 @@ pub struct Options {
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Endpoint {
     /// A name, an address, or the directory of a Unix socket.
     pub host: String,
     /// Where to connect, if the host is only what the certificate must name.
@@ -71,14 +71,14 @@ pub enum Role {
 
 /// The lists that stand in for the URL's own hosts and ports.
 #[derive(Default)]
-struct Elsewhere {
+struct AddressOverrides {
     hosts: Vec<String>,
     addresses: Vec<String>,
     ports: Vec<u16>,
 }
 
-impl Elsewhere {
-    fn places(self, own: Vec<(String, u16)>) -> Result<Vec<Place>> {
+impl AddressOverrides {
+    fn endpoints(self, own: Vec<(String, u16)>) -> Result<Vec<Endpoint>> {
         let Self { mut hosts, addresses, mut ports } = self;
         let (own_hosts, own_ports): (Vec<_>, Vec<_>) = own.into_iter().unzip();
         if hosts.is_empty() {
@@ -90,12 +90,12 @@ impl Elsewhere {
         if ![1, hosts.len()].contains(&ports.len()) || ![0, hosts.len()].contains(&addresses.len()) {
             return Err(Error::usage("the connection parameters host, hostaddr and port must be lists of one length"));
         }
-        let place = |(index, host): (usize, String)| Place {
+        let endpoint = |(index, host): (usize, String)| Endpoint {
             host: if host.is_empty() { "localhost".into() } else { host.replace("%2F", "/").replace("%2f", "/") },
             address: addresses.get(index).filter(|address| !address.is_empty()).cloned(),
             port: ports[index % ports.len()],
         };
-        Ok(hosts.into_iter().enumerate().map(place).collect())
+        Ok(hosts.into_iter().enumerate().map(endpoint).collect())
     }
 }
 
@@ -106,7 +106,7 @@ impl Options {
         let Address { hosts, database, parameters } = Address::parse(&address, "postgresql", PORT)?;
         let mut options = Self {
             config: Config::new(),
-            places: Vec::new(),
+            endpoints: Vec::new(),
             is_balanced: false,
             role: Role::Any,
             search_path: None,
@@ -120,27 +120,33 @@ impl Options {
             name: String::new(),
         };
         options.config.application_name("ladle");
-        let (database, mut elsewhere) = (database.unwrap_or_default(), Elsewhere::default());
+        let (database, mut address_overrides) = (database.unwrap_or_default(), AddressOverrides::default());
         for (name, value) in [("dbname".into(), database.clone())].iter().chain(&parameters).chain(overrides) {
-            options.set(name, value, &mut elsewhere)?;
+            options.set(name, value, &mut address_overrides)?;
         }
         options.config.ssl_mode(options.tls.demand()?);
         let is_local = hosts.iter().all(|(host, _)| host == "localhost");
-        options.places = elsewhere.places(hosts)?;
+        options.endpoints = address_overrides.endpoints(hosts)?;
         // Stored marks are keyed by this name, so each way to this machine that a parameter gives keeps the URL's.
-        let shown = |place: &Place| match place.address.as_ref().filter(|_| is_local).unwrap_or(&place.host).as_str() {
+        let shown = |endpoint: &Endpoint| match endpoint
+            .address
+            .as_ref()
+            .filter(|_| is_local)
+            .unwrap_or(&endpoint.host)
+            .as_str()
+        {
             host if is_local && (host.starts_with('/') || ["127.0.0.1", "::1"].contains(&host)) => {
-                format!("localhost:{}", place.port)
+                format!("localhost:{}", endpoint.port)
             }
-            host => format!("{host}:{}", place.port),
+            host => format!("{host}:{}", endpoint.port),
         };
-        let places: Vec<String> = options.places.iter().map(shown).collect();
-        options.name = format!("postgresql://{}/{database}", places.join(","));
+        let endpoints: Vec<String> = options.endpoints.iter().map(shown).collect();
+        options.name = format!("postgresql://{}/{database}", endpoints.join(","));
         Ok(options)
     }
 
     /// The others only steer the JDBC driver.
-    fn set(&mut self, name: &str, value: &str, elsewhere: &mut Elsewhere) -> Result<()> {
+    fn set(&mut self, name: &str, value: &str, address_overrides: &mut AddressOverrides) -> Result<()> {
         let plain = |text: &str| text.trim().trim_start_matches("amp;").to_ascii_lowercase().replace(['_', '-'], "");
         let invalid = |choices: &str| Error::usage(format!("the connection parameter {name} must be {choices}"));
         let seconds = || match value.trim().parse::<u32>() {
@@ -160,11 +166,11 @@ impl Options {
             "user" => _ = config.user(value),
             "password" => _ = config.password(value),
             "dbname" | "pgdbname" => _ = config.dbname(value),
-            "host" | "pghost" => elsewhere.hosts = list().collect(),
-            "hostaddr" => elsewhere.addresses = list().collect(),
+            "host" | "pghost" => address_overrides.hosts = list().collect(),
+            "hostaddr" => address_overrides.addresses = list().collect(),
             "port" | "pgport" => {
                 let ports = list().map(|port| if port.is_empty() { Ok(PORT) } else { port.parse() });
-                elsewhere.ports = ports.collect::<Result<_, _>>().map_err(|_| invalid("a port's number"))?
+                address_overrides.ports = ports.collect::<Result<_, _>>().map_err(|_| invalid("a port's number"))?
             }
             "applicationname" => _ = config.application_name(value),
             "options" => self.switches = value.into(),
@@ -228,8 +234,8 @@ impl Options {
     }
 
     /// The same login, for whichever server is at this place.
-    pub fn at(&self, place: &Place) -> Self {
-        Self { places: vec![place.clone()], role: Role::Any, ..self.clone() }
+    pub fn at(&self, endpoint: &Endpoint) -> Self {
+        Self { endpoints: vec![endpoint.clone()], role: Role::Any, ..self.clone() }
     }
 }
 

@@ -14,7 +14,7 @@ use super::volatility::{can_be_split, has_step, uses_index};
 use crate::database::Lexicon::Standard;
 use crate::database::{Rows, Selection, bounds};
 
-/// A table within this is read through one connection, and comes out in key order.
+/// A table of up to this many pages is read through one connection, and comes out in key order.
 const SMALL_PAGES: u64 = 256;
 const SMALL_ROWS: u64 = 10_000;
 const SAMPLE_ROWS: u64 = 3000;
@@ -24,7 +24,7 @@ pub struct Relation {
     table: Option<CatalogTable>,
     /// All the columns of the table or query.
     described: Statement,
-    /// The wanted ones: each one's place among those, and its name in SQL.
+    /// The columns to read: the position of each in `described`, and its name in SQL.
     wanted: Vec<(usize, String)>,
     from: String,
     filters: Vec<String>,
@@ -32,7 +32,7 @@ pub struct Relation {
     members: Option<String>,
     /// Whether row security is let in, since it hides nothing.
     admits_policies: bool,
-    /// Whether that must be checked for each table that turns out to be read.
+    /// Whether each table that turns out to be read must be checked for policies that hide rows.
     checks_policies: bool,
     /// The column to share the rows out by, as SQL names it.
     split_by: Option<String>,
@@ -138,7 +138,7 @@ impl Relation {
         Ok(relation)
     }
 
-    /// Readies one more connection of the snapshot to read it.
+    /// Readies one more connection of the snapshot to read this relation.
     pub fn enter(&self, connection: &Connection) -> Result<()> {
         if self.admits_policies {
             connection.run(ADMIT_POLICIES)?;
@@ -153,7 +153,7 @@ impl Relation {
         faults.filter(|_| !is_plain).chain(self.checks_policies.then(changes::hiding_fault)).collect()
     }
 
-    /// Each connection takes a snapshot of its own on the other server.
+    /// Whether it reads a foreign table, of which each connection would take its own snapshot on the other server.
     pub fn is_remote(&self) -> bool {
         has_step(&self.plan, &["Foreign Scan"])
     }
@@ -168,7 +168,7 @@ impl Relation {
         Ok(plan)
     }
 
-    /// With their names in SQL.
+    /// The columns to read, with their names in SQL.
     pub fn columns(&self) -> impl Iterator<Item = (&Column, &str)> + Clone {
         self.wanted.iter().map(|(place, name)| (&self.described.columns()[*place], name.as_str()))
     }
@@ -206,8 +206,10 @@ impl Relation {
         statement + &self.limit.map(|rows| format!(" LIMIT {rows}")).unwrap_or_default()
     }
 
-    /// Conditions for so many connections and what they cut by, or else why one should read it all. A table's pages
-    /// need no key, and have no skew. But rows move between them, so those ranges hold in one snapshot only.
+    /// Up to `most` ranges and a description of them. The inner error says why one connection should read it all.
+    ///
+    /// Ranges of a table's pages need no key, and have no skew. But rows move between pages, so those ranges hold in
+    /// one snapshot only.
     pub fn split(
         &self,
         connection: &Connection,
@@ -283,7 +285,7 @@ fn derived(query: &str, condition: &str) -> String {
     format!("{} AS ladle_rows", parenthesized(&Standard.fill_conditions(query, condition)))
 }
 
-/// They are adjacent and open at both ends, so every row is in exactly one, whatever the bounds are.
+/// The ranges are adjacent and open at both ends, so every row is in exactly one, whatever the bounds are.
 fn ranges(column: &str, bounds: Vec<String>) -> Vec<String> {
     let (Some(first), Some(last)) = (bounds.first(), bounds.last()) else { return vec!["TRUE".into()] };
     let nulls = if column == "ctid" { String::new() } else { format!(" OR {column} IS NULL") };

@@ -7,19 +7,19 @@ use std::time::Instant;
 
 use ladle_core::{Error, Job, Result, lock};
 
-use super::connection::{Connection, Need, SPARE_PATIENCE};
+use super::connection::{Connection, Requirements, SPARE_PATIENCE};
 use super::options::Options;
 use super::settings::Purpose;
 
-/// It can be joined while it lives.
+/// An exported snapshot. It can be joined for as long as its keeper's transaction is open.
 pub struct Snapshot {
     /// The server's name for it, an `@`, and that server's mark. Another server may have a snapshot of the same name.
     pub name: String,
-    /// There is none where another process keeps the snapshot.
+    /// The connection that exported the snapshot, or `None` if another process has it.
     pub keeper: Option<Arc<Connection>>,
     options: Options,
     joined: Mutex<Vec<Weak<Connection>>>,
-    /// So many had joined when a pooler kept one more waiting.
+    /// How many connections had joined when a pooler kept the next one waiting. No more than that are tried.
     most_joined: AtomicUsize,
 }
 
@@ -68,8 +68,8 @@ impl Snapshot {
 
     fn connect(&self, is_spare: bool, job: &Job) -> Result<Arc<Connection>> {
         let (name, server) = self.name.split_once('@').unzip();
-        let need = Need { purpose: Purpose::Read(Some(name.unwrap_or(&self.name))), server, is_spare };
-        let joined = Connection::open_for(&self.options, need, job);
+        let requirements = Requirements { purpose: Purpose::Read(Some(name.unwrap_or(&self.name))), server, is_spare };
+        let joined = Connection::open_for(&self.options, requirements, job);
         joined.map(Arc::new).map_err(|error| error.context("cannot join the job's snapshot"))
     }
 }

@@ -15,14 +15,14 @@ use super::decode::RowBuffer;
 use super::relation::Relation;
 use super::snapshot::Snapshot;
 use super::{changes, fetch};
-use crate::database::{ChunkProgress, ChunkReader, schedule, DatabaseSource, ReadOptions, Selection};
+use crate::database::{ChunkProgress, ChunkReader, DatabaseSource, ReadOptions, Selection, schedule};
 
 /// Many more chunks than connections, so that the last one to finish holds up little.
 const CHUNKS_PER_CONNECTION: usize = 32;
 
 pub struct PostgresSource {
     snapshot: Arc<Snapshot>,
-    /// In the snapshot. Its locks keep the tables from being altered.
+    /// A connection in the snapshot. Its locks keep the tables from being altered.
     pub(super) connection: Arc<Connection>,
     pub(super) relation: Relation,
     pub(super) expressions: Vec<String>,
@@ -70,7 +70,7 @@ impl PostgresSource {
         Ok(Self { snapshot, connection, relation, expressions, fetched, output, zone: read.time_zone.clone() })
     }
 
-    /// The statements, and how they came about.
+    /// The statement of each chunk, and a description of the split for the log.
     fn chunks(&self, parts: usize) -> Result<(Vec<String>, String)> {
         let list = self.expressions.join(", ");
         Ok(match self.relation.split(&self.connection, [parts, parts * CHUNKS_PER_CONNECTION], true)? {

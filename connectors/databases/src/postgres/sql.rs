@@ -19,7 +19,7 @@ pub fn same_values<T: AsRef<str>>(names: &[T]) -> String {
     names.iter().map(|name| format!("old.{0} = new.{0}", quote(name.as_ref()))).collect::<Vec<_>>().join(" AND ")
 }
 
-/// It means the same whatever `standard_conforming_strings` is.
+/// A string literal that means the same whatever `standard_conforming_strings` is.
 pub fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"))
 }

@@ -18,7 +18,7 @@ pub struct PostgresTable {
     selection: Selection,
     read: ReadOptions,
     schema: SchemaRef,
-    /// Each column's own, unless it is mapped to another.
+    /// Each column's type on the server, or `None` if the column is mapped to another type.
     types: Vec<Option<Type>>,
     /// The columns that have more decimals than SQL can hold.
     too_fine: Vec<usize>,

@@ -97,7 +97,8 @@ fn with_views(connection: &Connection, mut sql: String, seen: &mut BTreeSet<Stri
     Ok(sql)
 }
 
-/// A function that is declared stable may still read the clock or draw, so the text of the site's own is read too,
+/// A function that is declared stable may still read the clock or draw random numbers,
+/// so the text of the site's own is read too,
 /// with its views. Waiting changes no answer.
 fn has_volatile_call(connection: &Connection, mut sql: String) -> Result<bool> {
     let (mut seen, mut seen_words) = (BTreeSet::new(), BTreeSet::from([String::new()]));

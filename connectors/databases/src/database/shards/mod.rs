@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use ladle_core::{Setting, Collation, Error, Job, Result, SqlType, Table, WholeTable};
+use ladle_core::{Collation, Error, Job, Result, Setting, SqlType, Table, WholeTable};
 use source::ShardSource;
 
 use super::{
@@ -67,7 +67,7 @@ impl Shards {
         Database::of(Self { shards: names.zip(databases).collect(), column: self.column.clone() })
     }
 
-    /// No shard has the column that names it.
+    /// The selection without the column for the shard's name, which ladle adds and no shard has.
     fn without_own_column(&self, selection: &Selection) -> Selection {
         let mut selection = selection.clone();
         if let Rows::Table { columns: Some(columns), .. } = &mut selection.rows {
@@ -149,7 +149,8 @@ impl Driver for Shards {
             self.each(|database| database.hold_tables(excluded, read, connections, job))?.into_iter().unzip();
         if let Some(table) = lists.iter().flatten().find(|table| !lists.iter().all(|list| list.contains(table))) {
             return Err(Error::usage(format!(
-                "not every shard has the table {table}; leave it out with {}", Setting("exclude_tables")
+                "not every shard has the table {table}; leave it out with {}",
+                Setting("exclude_tables")
             )));
         }
         Ok((self.with(databases), lists.swap_remove(0)))
@@ -169,7 +170,7 @@ impl Driver for Shards {
         Ok(exported.map(|(databases, names)| (self.with(databases), names.join(","))))
     }
 
-    /// There is at least one for each shard.
+    /// Each shard gets at least one range, even if that makes more than `most`.
     fn ranges(&self, selection: &Selection, connections: usize, most: usize, job: &Job) -> Result<Vec<Condition>> {
         let most = most.div_ceil(self.shards.len());
         let lists = self.each(|database| database.ranges(selection, connections, most, job))?.into_iter().enumerate();

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_core::{Setting, 
-    Emit, Error, Job, Partition, Result, Source, SqlType, is_key, lock, mark_key, mark_wide_scale, unmark_key,
+use ladle_core::{
+    Emit, Error, Job, Partition, Result, Setting, Source, SqlType, is_key, lock, mark_key, mark_wide_scale, unmark_key,
     wide_scale,
 };
 use ladle_values::convert::find_column;
@@ -21,7 +21,7 @@ pub struct ShardSource {
     schema: SchemaRef,
     first: Database,
     pub key: Vec<String>,
-    /// With none, it is the first shard's.
+    /// The zone in which instants are written. `None` means the first shard's.
     pub zone: Option<TimeZone>,
 }
 
@@ -31,7 +31,8 @@ impl ShardSource {
         match column {
             Some(name) if find_column(fields.iter().map(|field| field.name().as_str()), name).is_some() => {
                 return Err(Error::usage(format!(
-                    "the rows have a column {name} already; give {} another name", Setting("shard_column")
+                    "the rows have a column {name} already; give {} another name",
+                    Setting("shard_column")
                 )));
             }
             Some(name) if fields.iter().any(is_key) => fields.push(mark_key(Field::new(name, DataType::Utf8, true))),
@@ -57,7 +58,9 @@ fn common_fields(shards: &[Shard]) -> Result<Vec<Field>> {
             let (wanted, found) = (words(fields.get(index)), words(own.fields().get(index).map(AsRef::as_ref)));
             if wanted != found {
                 return Err(Error::usage(format!(
-                    "the shard {name} has {found} where {first} has {wanted}; make them agree with {} or {}", Setting("columns"), Setting("map_column_java")
+                    "the shard {name} has {found} where {first} has {wanted}; make them agree with {} or {}",
+                    Setting("columns"),
+                    Setting("map_column_java")
                 )));
             }
             if let Some(scale) = wide_scale(&fields[index]).max(wide_scale(own.field(index))) {
@@ -99,7 +102,9 @@ impl Source for ShardSource {
         let (count, schema) = (self.shards.len(), self.schema);
         if count > parts {
             let queue = Arc::new(Mutex::new(VecDeque::from(self.shards)));
-            return Ok((0..parts).map(|_| Box::new(InTurn(queue.clone(), schema.clone(), job.clone())) as _).collect());
+            return Ok((0..parts)
+                .map(|_| Box::new(SequentialShards(queue.clone(), schema.clone(), job.clone())) as _)
+                .collect());
         }
         let opened = self
             .shards
@@ -114,17 +119,18 @@ fn open((name, source): Shard, parts: usize, schema: &SchemaRef, job: &Job) -> R
     let partitions = source.open(parts, job).map_err(|error| error.context(format!("shard {name}")))?;
     Ok(partitions
         .into_iter()
-        .map(|rows| Box::new(Named { rows, name: name.clone(), schema: schema.clone() }) as _)
+        .map(|rows| Box::new(ShardPartition { rows, name: name.clone(), schema: schema.clone() }) as _)
         .collect())
 }
 
-struct Named {
+/// A partition of one shard, which adds the shard's name to its rows and errors.
+struct ShardPartition {
     rows: Box<dyn Partition>,
     name: String,
     schema: SchemaRef,
 }
 
-impl Partition for Named {
+impl Partition for ShardPartition {
     fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
         let Self { rows, name, schema } = *self;
         let outcome = rows.read(&mut |batch| {
@@ -139,9 +145,9 @@ impl Partition for Named {
 }
 
 /// Reads shard after shard, where there are more of them than parts.
-struct InTurn(Arc<Mutex<VecDeque<Shard>>>, SchemaRef, Job);
+struct SequentialShards(Arc<Mutex<VecDeque<Shard>>>, SchemaRef, Job);
 
-impl Partition for InTurn {
+impl Partition for SequentialShards {
     fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
         let mut shards = std::iter::from_fn(|| lock(&self.0).pop_front());
         shards.try_for_each(|shard| open(shard, 1, &self.1, &self.2)?.into_iter().try_for_each(|rows| rows.read(emit)))

@@ -15,7 +15,7 @@ use crate::mysql::columns::natural_type;
 use crate::mysql::connection::Connection;
 use crate::mysql::options::Options;
 use crate::mysql::sql::{quote, text_literal, unquote};
-use crate::mysql::views::Behind;
+use crate::mysql::views::ViewDependencies;
 use crate::mysql::wire::unless_refused;
 
 #[derive(Clone)]
@@ -214,7 +214,7 @@ impl TargetTable {
         )?;
         let refers_to_itself =
             exists("KEY_COLUMN_USAGE", format!("{} AND REFERENCED_TABLE_NAME = TABLE_NAME", name.condition()))?;
-        let behind = Behind::find(connection, std::slice::from_ref(&status))?;
+        let behind = ViewDependencies::find(connection, std::slice::from_ref(&status))?;
         let may_hide_triggers = status.is_view || !(has_triggers || hidden::sees_triggers(connection, &name)?);
         let mut columns: Vec<TargetColumn> = listed.iter().map(column).collect();
         // A trigger may fill in a NULL, but the server fills in a TIMESTAMP's without a word.

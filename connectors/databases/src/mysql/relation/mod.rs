@@ -12,12 +12,12 @@ use super::catalog::{self, Index, TableStatus};
 use super::charset::Encoding;
 use super::columns::natural_type;
 use super::connection::Connection;
-use super::scan::Scan;
+use super::scan::ScanStatement;
 use super::sql::{self, parenthesized, quote, unquote};
 use crate::database::Lexicon::MySql;
 use crate::database::{Rows, Selection, bounds};
 
-/// A table within both is read through one connection, with no lock, and comes out in key order.
+/// A table within both of these limits is read through one connection, with no lock, and comes out in key order.
 const SMALL_ROWS: u64 = 10_000;
 const SMALL_BYTES: u64 = 8 << 20;
 
@@ -26,15 +26,15 @@ pub struct Relation {
     /// The columns by which messages name a row.
     pub key_names: Vec<String>,
     pub estimated_rows: Option<u64>,
-    pub scan: Scan,
+    pub scan: ScanStatement,
     /// The user's own SQL, which may name more tables.
     user_sql: String,
-    table: Option<Table>,
+    table: Option<ScannedTable>,
     /// The column to share the rows out by where no index is better.
     split_by: Option<Column>,
 }
 
-struct Table {
+struct ScannedTable {
     status: TableStatus,
     columns: Vec<Column>,
     declared: Vec<catalog::Record>,
@@ -87,10 +87,10 @@ impl Relation {
         let key_names: Vec<String> =
             indexes.iter().take(has_key.into()).flat_map(|key| &key.parts).map(|part| part.column.clone()).collect();
 
-        let mut scan = Scan {
+        let mut scan = ScanStatement {
             from: name.sql(),
             filters: filter.into_iter().chain(selection.condition_sql()).map(parenthesized).collect(),
-            ..Scan::default()
+            ..ScanStatement::default()
         };
         if let Some(boundary_query) = &selection.boundary_query {
             let column = split_by.as_ref().map(|column| column.name_str().into_owned()).or(key_names.first().cloned());
@@ -139,7 +139,14 @@ impl Relation {
                 all.iter().find(|column| key_names.first().is_some_and(|key| *key == column.name_str())).cloned()
             }),
             key_names,
-            table: Some(Table { status, columns: all, declared: listed, index, is_small, is_costly: plan.len() > 1 }),
+            table: Some(ScannedTable {
+                status,
+                columns: all,
+                declared: listed,
+                index,
+                is_small,
+                is_costly: plan.len() > 1,
+            }),
         };
         if has_key && chosen == Some(0) {
             relation.read_in_key_order();
@@ -150,7 +157,7 @@ impl Relation {
     /// InnoDB keeps rows in their key's order, so a scan along the key needs no ORDER BY, which costs the server 2%.
     /// A small table gets one all the same, for the sake of partitions and other engines.
     fn read_in_key_order(&mut self) {
-        let Some(Table { index: Some(key), is_small, .. }) = &self.table else { return };
+        let Some(ScannedTable { index: Some(key), is_small, .. }) = &self.table else { return };
         let direction = |is_descending| if is_descending { " DESC" } else { "" };
         let order = key.parts.iter().map(|part| format!("{}{}", quote(&part.column), direction(part.is_descending)));
         self.scan.order = (*is_small && key.identifies_rows()).then(|| order.collect::<Vec<_>>().join(", "));
@@ -187,7 +194,12 @@ impl Relation {
             }
         }
         let from = format!("{} AS ladle_rows", nesting::nested(connection, &query));
-        let scan = Scan { from, verbatim: filters.is_empty().then(|| query.clone()), filters, ..Scan::default() };
+        let scan = ScanStatement {
+            from,
+            verbatim: filters.is_empty().then(|| query.clone()),
+            filters,
+            ..ScanStatement::default()
+        };
         Ok(Self { columns, key_names: Vec::new(), estimated_rows: None, scan, user_sql: query, table: None, split_by })
     }
 
@@ -218,7 +230,7 @@ impl Relation {
     pub fn tables(&self, connection: &mut Connection) -> Result<Vec<TableStatus>> {
         let names_tables = self.table.is_none() || MySql.has_keyword(&self.user_sql, &["SELECT", "TABLE"]);
         let mut tables = if names_tables { catalog::tables_named_in(connection, &self.user_sql)? } else { Vec::new() };
-        if let Some(Table { status, .. }) = &self.table {
+        if let Some(ScannedTable { status, .. }) = &self.table {
             tables.retain(|other| other.table != status.table);
             tables.push(status.clone());
         }
@@ -226,7 +238,7 @@ impl Relation {
     }
 }
 
-/// `id` of `a.id`.
+/// The last part of a qualified name: `id` for `a.id`.
 fn last_name(typed: &str) -> &str {
     typed.rsplit('.').next().unwrap_or(typed)
 }

@@ -3,16 +3,16 @@
 use ladle_core::{ErrorKind, Result, is_volatile};
 use mysql_common::packets::Column;
 
-use super::{Relation, SMALL_ROWS, Table};
+use super::{Relation, SMALL_ROWS, ScannedTable};
 use crate::database::Lexicon::MySql;
 use crate::mysql::catalog;
 use crate::mysql::catalog::TableName;
 use crate::mysql::connection::Connection;
 use crate::mysql::key::{Key, KeyPart};
-use crate::mysql::scan::Scan;
-use crate::mysql::split::{Along, Scale, Splitter};
+use crate::mysql::scan::ScanStatement;
+use crate::mysql::split::{Scale, SplitIndex, Splitter};
 use crate::mysql::sql::quote;
-use crate::mysql::views::{Behind, function_called_by};
+use crate::mysql::views::{ViewDependencies, function_called_by};
 
 /// With one of these, a query gives other rows or another order when run per range, or is computed whole each time.
 const UNSPLITTABLE: [&str; 8] = ["ORDER", "GROUP", "DISTINCT", "UNION", "EXCEPT", "INTERSECT", "OVER", "RECURSIVE"];
@@ -48,7 +48,7 @@ impl Relation {
             return Ok(Some(format!("the SQL calls the stored function {name}, so it must run once")));
         }
         let tables = self.tables(connection)?;
-        let behind = Behind::find(connection, &tables)?;
+        let behind = ViewDependencies::find(connection, &tables)?;
         let varies = |(view, definition): &(String, String)| match function_called_by(definition) {
             Some(name) => Some(format!("the view {view} calls the stored function {name}, so it must run once")),
             // A group's other columns come from any one of its rows.
@@ -59,7 +59,7 @@ impl Relation {
         Ok(behind.views.iter().find_map(varies).or(behind.hidden))
     }
 
-    /// A splitter and what it cuts by, or else why one connection should read it all.
+    /// A splitter and a description of its chunks. The inner error says why one connection should read it all.
     pub fn split(
         &mut self,
         connection: &mut Connection,
@@ -77,7 +77,7 @@ impl Relation {
         }
         let mut key: Vec<KeyPart> =
             self.split_by.iter().filter_map(|column| KeyPart::new(column, session_is_utc)).collect();
-        if let Some(table @ Table { index: Some(index), columns, is_costly: false, .. }) = &self.table {
+        if let Some(table @ ScannedTable { index: Some(index), columns, is_costly: false, .. }) = &self.table {
             let column = |name: &str| columns.iter().find(|column| column.name_str() == name);
             let parts = || {
                 index
@@ -93,7 +93,7 @@ impl Relation {
                 self.scan.index = Some(name.clone());
                 let (rows, row_bytes) =
                     (self.estimated_rows.unwrap_or(0), table.status.bytes / table.status.rows.max(1));
-                let along = Along { scale: scale(&indexed.0[0], table), key: indexed, rows, row_bytes };
+                let along = SplitIndex { scale: scale(&indexed.0[0], table), key: indexed, rows, row_bytes };
                 let splitter = Splitter::along_index(self.scan.clone(), along, connections, connection)?;
                 return Ok(Ok((splitter, format!("ranges of the index {name}"))));
             }
@@ -130,7 +130,7 @@ impl Relation {
     }
 
     /// Sampling a join would run all of it. If it keeps much of the split column's own table, that stands in for it.
-    fn cheaper_to_sample(&self, connection: &mut Connection) -> Option<Scan> {
+    fn cheaper_to_sample(&self, connection: &mut Connection) -> Option<ScanStatement> {
         let column =
             self.split_by.as_ref().filter(|column| self.table.is_none() && !column.org_table_ref().is_empty())?;
         let plan = catalog::records(connection, &self.scan.explain(&[])).ok().filter(|plan| plan.len() > 1)?;
@@ -146,11 +146,11 @@ impl Relation {
             name.sql()
         );
         (rows > SMALL_ROWS && plan.iter().map(kept).product::<f64>() * 4.0 >= rows as f64)
-            .then(|| Scan { from, ..Scan::default() })
+            .then(|| ScanStatement { from, ..ScanStatement::default() })
     }
 }
 
-fn scale(first: &KeyPart, table: &Table) -> Option<Scale> {
+fn scale(first: &KeyPart, table: &ScannedTable) -> Option<Scale> {
     if first.is_integer() {
         return Some(Scale::Integer);
     }
