@@ -1,33 +1,35 @@
-//! The `ladle` command: Sqoop's command line in, a checked job out.
+//! The `ladle` command: it turns Sqoop's command line into a job's spec, and the job's events into text.
 
 mod arguments;
-mod cluster;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod grammar;
-mod jobs;
+mod invocation;
+mod saved_jobs;
 mod secrets;
-mod settings;
 mod signals;
+mod specs;
 mod terminal;
 mod token_file;
 mod tools;
+mod unused_flags;
 
 use std::process::ExitCode;
 
-use arguments::{Cli, Tool};
+use arguments::{Cli, JobTool, Tool};
 use clap::Parser;
 use grammar::CommandLine;
-use jobs::SavedJob;
+use invocation::Invocation;
 use ladle_core::{Error, ErrorKind, Result, catch_panic};
-use settings::Settings;
+use ladle_jobs::Site;
+use saved_jobs::SavedJob;
 
 /// The logger and the words by which Sqoop reports a tool's failure.
 type FailureLine = Option<(&'static str, &'static str)>;
 
 pub fn main() -> ExitCode {
     terminal::start_logging();
-    ladle_core::Setting::choose_wording(|setting| format!("--{}", setting.0.replace('_', "-")));
+    ladle_core::Setting::choose_wording(terminal::flag_for);
     let mut failure_line = None;
     // Each panic is caught and reported as an error; --verbose adds where it was.
     std::panic::set_hook(Box::new(|panic| log::debug!("{panic}")));
@@ -53,33 +55,28 @@ fn read_line() -> Result<CommandLine> {
 }
 
 fn run(mut line: CommandLine, saved: Option<SavedJob>, failure_line: &mut FailureLine) -> Result<()> {
-    let settings = Settings { saved, ..Settings::load(&mut line, None)? };
+    let site = if line.wants_help() { Site::default() } else { Site::from_environment()? };
+    let invocation = &Invocation::new(&mut line, site, saved)?;
     let tool = Cli::try_parse_from(line.for_clap()).unwrap_or_else(|problem| problem.exit()).tool;
     // A saved job may name a file of its own, which is known once the job has been opened.
-    if !matches!(tool, Tool::Job(_)) {
-        token_file::restart_if_needed(&line, &settings.properties)?;
+    if !matches!(tool, Tool::SavedJobs(_)) {
+        token_file::restart_if_needed(&line, invocation.site.properties())?;
     }
     *failure_line = match tool {
-        Tool::Import(_) | Tool::ImportAllTables(_) => Some(("tool.ImportTool", "Import failed")),
-        Tool::Export(_) => Some(("tool.ExportTool", "Export job failed! Error during export")),
+        Tool::Run(JobTool::Import(_) | JobTool::ImportAllTables(_)) => Some(("tool.ImportTool", "Import failed")),
+        Tool::Run(JobTool::Export(_)) => Some(("tool.ExportTool", "Export job failed! Error during export")),
         _ => None,
     };
-    match tool {
-        Tool::Import(import) => tools::import(&import, &settings),
-        Tool::ImportAllTables(all) => tools::import_all_tables(&all, &settings),
-        Tool::Export(export) => tools::export(&export, &settings),
-        Tool::Sql(sql) => tools::sql(&sql, &settings),
-        Tool::Merge(merge) => tools::merge(&merge, &settings),
-        Tool::Verify(verify) => tools::verify(&verify, &settings),
-        Tool::Job(job) => tools::job(&job, &line)?.map_or(Ok(()), |(line, saved)| run(line, saved, failure_line)),
-        Tool::CreateHiveTable(create) => tools::create_hive_table(&create, &settings),
-        Tool::Eval(eval) => tools::eval(&eval, &settings),
-        Tool::ListTables(connection) => tools::list(&connection, &settings, |database, job| database.tables(job)),
-        Tool::ListDatabases(connection) => tools::list(&connection, &settings, |database, job| database.databases(job)),
-        Tool::Scheduler(scheduler) => cluster::serve_as_scheduler(&scheduler),
-        Tool::Executor(executor) => cluster::serve_as_executor(&executor, &settings),
-        Tool::Completions { shell } => tools::completions(shell),
-        Tool::Man { dir } => tools::man(&dir),
-        Tool::Version => tools::version(&settings),
+    match &tool {
+        Tool::SavedJobs(job) => tools::job(job, &line)?.map_or(Ok(()), |(line, saved)| run(line, saved, failure_line)),
+        Tool::Eval(eval) => tools::eval(eval, invocation),
+        Tool::ListTables(connection) => tools::list(connection, invocation, |database, job| database.tables(job)),
+        Tool::ListDatabases(connection) => tools::list(connection, invocation, |database, job| database.databases(job)),
+        Tool::Scheduler(scheduler) => ladle_jobs::serve_as_scheduler(scheduler.bind, &scheduler.key.path()?),
+        Tool::Executor(executor) => ladle_jobs::serve_as_executor(executor.options()?, invocation.site.clone()),
+        Tool::Completions { shell } => tools::completions(*shell),
+        Tool::Man { dir } => tools::man(dir),
+        Tool::Version => tools::version(invocation),
+        Tool::Run(tool) => tools::run_job(tool, invocation),
     }
 }

@@ -1,52 +1,9 @@
-//! Keeping passwords out of saved jobs, and out of what goes to a cluster.
+//! Keeping passwords out of saved jobs.
 
 use ladle_core::{Error, Result};
-use ladle_databases::database::Database;
+use ladle_jobs::spec::passwords::{has_login, has_login_as_user, has_secret_parameter, is_secret, without_passwords};
 
 const PROMPT: &str = "--prompt-password";
-
-fn is_secret(name: &str) -> bool {
-    let name = percent_encoding::percent_decode_str(name).decode_utf8_lossy().to_lowercase();
-    ["pass", "secret", "pwd", "token", "account.key", "access.key", "encryption.key"]
-        .iter()
-        .any(|hint| name.contains(hint))
-        && !name.contains("record.password")
-        && !name.ends_with("password-file")
-}
-
-fn has_secret_parameter(url: &str) -> bool {
-    let mut pairs = url.split(['?', '&', ';', ',', '(']).skip(1).filter_map(|pair| pair.split_once('='));
-    pairs.any(|(name, _)| is_secret(name))
-}
-
-/// Whether a password has run on into another parameter, which a message might show.
-pub fn hides_password(name: &str, value: &str) -> bool {
-    let pair = format!("{name}={value}").to_lowercase().replace(' ', "");
-    !is_secret(name) && ["password=", "passwd=", "pwd="].iter().any(|word| pair.contains(word))
-}
-
-/// Whether the URL has `user=name:password`, or a name that cannot be told from that.
-fn has_login_as_user(url: &str) -> bool {
-    let mut pairs = url.split(['?', '&', ';']).skip(1).filter_map(|pair| pair.split_once('='));
-    pairs.any(|(name, value)| name.eq_ignore_ascii_case("user") && value.contains(':'))
-}
-
-/// The URL without its passwords, and whether one of them was the login's.
-fn without_passwords(url: &str) -> (String, bool) {
-    // A password may hold a `?`, which then comes before the `@` and any `=`.
-    let login_end = url.split('=').next().and_then(|start| start.rfind('@')).unwrap_or(0);
-    let (location, query) =
-        url[login_end..].find('?').map_or((url, ""), |at| (&url[..login_end + at], &url[login_end + at + 1..]));
-    let login = location.split_once("//").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
-    let bare =
-        login.and_then(|(scheme, (login, place))| Some(format!("{scheme}//{}@{place}", login.split_once(':')?.0)));
-    let (secret, kept): (Vec<&str>, Vec<&str>) =
-        query.split_terminator('&').partition(|pair| pair.split_once('=').is_none_or(|(name, _)| is_secret(name)));
-    let has_login = bare.is_some()
-        || secret.iter().any(|pair| pair.to_lowercase().trim_start_matches("amp;").starts_with("password="));
-    let separator = if kept.is_empty() { "" } else { "?" };
-    (format!("{}{separator}{}", bare.as_deref().unwrap_or(location), kept.join("&")), has_login)
-}
 
 /// Fails for a database's URL that ladle cannot read, since it cannot tell where that has its password.
 fn require_readable_url(flag: &str, value: &str) -> Result<()> {
@@ -56,19 +13,7 @@ fn require_readable_url(flag: &str, value: &str) -> Result<()> {
         _ => None,
     };
     let url = url.map(|url| url.rsplit_once('#').filter(|_| flag == "--source").map_or(url, |(url, _)| url));
-    url.map_or(Ok(()), |url| Database::parse(url, &[]).map(drop).map_err(|error| error.context(flag)))
-}
-
-/// Whether the value is the URL of a store or a metastore, with a login in it.
-fn has_login(value: &str) -> bool {
-    let authority = value.split_once("://").filter(|(scheme, _)| scheme.chars().all(char::is_alphanumeric));
-    authority.and_then(|(_, rest)| rest.split_once('@')).is_some_and(|(login, _)| {
-        login.split_once(':').is_some_and(|(user, rest)| !user.contains('/') && !starts_with_port(rest))
-    })
-}
-
-fn starts_with_port(text: &str) -> bool {
-    text.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok())
+    url.map_or(Ok(()), |url| ladle_jobs::check_database_url(url).map_err(|error| error.context(flag)))
 }
 
 /// As in Sqoop, a job that was given a password asks for it when it runs.
@@ -128,35 +73,6 @@ pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
         kept.push(PROMPT.into());
     }
     Ok(kept)
-}
-
-/// Executors have their own settings and Kerberos login, and read the database's password for themselves.
-pub fn for_executors(arguments: &[String]) -> Result<Vec<String>> {
-    let mut kept = Vec::new();
-    for word in arguments {
-        let (flag, value) = word.split_once('=').unwrap_or((word, ""));
-        let has_secret = || without_passwords(value).1 || has_secret_parameter(value);
-        match flag {
-            "--keytab" | "--principal" | "--tokenCacheFile" | "--hs2-password" | "--hs2-url" => {}
-            "--D"
-                if is_secret(value.split('=').next().unwrap_or_default())
-                    || value.starts_with("kerberos.")
-                    || value.starts_with(ladle_storage::security::TOKEN_FILE)
-                    || has_secret() => {}
-            "--password" | PROMPT => return Err(stays_here()),
-            "--connect" | "--source" if has_secret() => return Err(stays_here()),
-            "--D" if require_readable_url(flag, value).is_err() => {}
-            _ if has_login(value) => return Err(stays_here()),
-            _ => kept.push(word.clone()),
-        }
-    }
-    Ok(kept)
-}
-
-fn stays_here() -> Error {
-    Error::usage(
-        "no password is sent to a cluster; give --password-file or --password-alias, at a place that the executors can read",
-    )
 }
 
 /// They are mysqldump's options, or a schema, whose name is no secret however it is spelled.

@@ -7,16 +7,12 @@ use std::path::PathBuf;
 use clap::Args;
 use ladle_core::{Error, Result};
 
-/// A scheduler's host and port.
-#[derive(Clone)]
-#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
-pub struct Address(pub String, pub u16);
-
-fn address(text: &str) -> Result<Address, &'static str> {
+/// A scheduler's `host:port`.
+fn address(text: &str) -> Result<String, &'static str> {
     const FORM: &str = "a cluster is written df://host:port";
     let place = text.strip_prefix("df://").ok_or(FORM)?.trim_end_matches('/');
     let (host, port) = place.rsplit_once(':').unwrap_or((place, "50050"));
-    Ok(Address(host.into(), port.parse().ok().filter(|_| !host.is_empty()).ok_or(FORM)?))
+    Ok(format!("{host}:{}", port.parse::<u16>().ok().filter(|_| !host.is_empty()).ok_or(FORM)?))
 }
 
 #[derive(Args)]
@@ -24,7 +20,7 @@ fn address(text: &str) -> Result<Address, &'static str> {
 pub struct Distribution {
     /// Run on the executors of this scheduler, with a task for each of -m
     #[arg(long, value_name = "df://HOST:PORT", value_parser = address)]
-    pub cluster: Option<Address>,
+    pub cluster: Option<String>,
     #[command(flatten)]
     pub key: KeyFile,
 }
@@ -59,7 +55,7 @@ pub struct Scheduler {
 pub struct Executor {
     /// The scheduler to work for
     #[arg(long, value_name = "df://HOST:PORT", default_value = "df://127.0.0.1:50050", value_parser = address)]
-    pub cluster: Address,
+    pub cluster: String,
     /// Where to listen for clients, which fetch their tasks' replies
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:50051")]
     pub bind: SocketAddr,
@@ -71,4 +67,16 @@ pub struct Executor {
     pub tasks: Option<NonZeroUsize>,
     #[command(flatten)]
     pub key: KeyFile,
+}
+
+impl Executor {
+    pub fn options(&self) -> Result<ladle_jobs::ExecutorOptions> {
+        Ok(ladle_jobs::ExecutorOptions {
+            scheduler: self.cluster.clone(),
+            key: self.key.path()?,
+            bind: self.bind,
+            external_host: self.external_host.clone(),
+            tasks: self.tasks.or(std::thread::available_parallelism().ok()).map_or(1, usize::from),
+        })
+    }
 }

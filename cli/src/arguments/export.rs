@@ -1,15 +1,12 @@
 //! The flags of `export`.
 
 use clap::{Args, ValueEnum};
-use jiff::tz::TimeZone;
-use ladle_core::{Error, Result};
-use ladle_values::{JavaType, time_zone};
+use ladle_values::JavaType;
 
 use super::java::GeneratedClass;
-use super::nightly::Operation;
 use super::sql::SqlEngine;
 use super::text::TextFiles;
-use super::{Connection, HBaseLayout, HiveAccess};
+use super::{Connection, HBaseLayout, HiveAccess, Operation};
 use crate::grammar::literals;
 
 #[derive(Args)]
@@ -37,8 +34,8 @@ pub struct Export {
     #[arg(long, help_heading = "Source", value_name = "COLUMN=TYPE,...", value_delimiter = ',', value_parser = literals::mapping)]
     pub map_column_java: Vec<(String, JavaType)>,
     /// The zone of TIMESTAMP text and of epoch milliseconds [default: the server's]
-    #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = time_zone)]
-    pub time_zone: Option<TimeZone>,
+    #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = literals::time_zone)]
+    pub time_zone: Option<String>,
     /// Take \N and NULL for NULL, as MySQL's own tools write it
     #[arg(long, help_heading = "Source")]
     pub direct: bool,
@@ -78,27 +75,6 @@ pub struct Export {
     pub operation: Operation,
     #[command(flatten)]
     pub distribution: super::Distribution,
-}
-
-impl Export {
-    pub fn only_shows(&self) -> bool {
-        self.dry_run || self.engine.explain
-    }
-
-    /// Refuses a flag that describes another kind of source than the one that is named.
-    pub fn refuse_unused_flags(&self, has_header: bool) -> Result<()> {
-        let (is_hive, is_hbase) = (self.hive.hcatalog_table.is_some(), self.hbase.hbase_table.is_some());
-        let picks_partition = !self.hive.partition_keys()?.is_empty();
-        Err(Error::usage(if picks_partition && !is_hive {
-            "--hcatalog-partition-keys and --hive-partition-key need --hcatalog-table; for files, name the partition's directory"
-        } else if self.source_schema.is_some() && is_hive {
-            "--source-schema does not apply to a Hive table, which has its own columns; change them with --transform"
-        } else if has_header && is_hbase {
-            "--header does not apply to an HBase table; leave it out"
-        } else {
-            return Ok(());
-        }))
-    }
 }
 
 /// How rows go into a table.

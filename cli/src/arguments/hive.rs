@@ -3,10 +3,9 @@
 use clap::Args;
 use ladle_core::{Error, Result};
 use ladle_lake::files::PartitionKey;
-use ladle_lake::hive::{Metastore, TableName};
+use ladle_lake::hive::{MetastoreOptions, TableName};
 
 use crate::grammar::literals;
-use crate::settings::Settings;
 
 /// Which metastore, and which table or partition in it.
 #[derive(Args)]
@@ -45,11 +44,8 @@ pub struct HiveAccess {
 pub struct HiveTypes(pub Vec<(String, String)>);
 
 impl HiveAccess {
-    pub fn metastore(&self, settings: &Settings) -> Result<Metastore> {
-        Metastore::new(
-            self.hive_metastore.as_deref(),
-            settings.properties.over_site_of("hive", self.hive_home.as_deref())?,
-        )
+    pub fn metastore(&self) -> MetastoreOptions {
+        MetastoreOptions { uris: self.hive_metastore.clone(), home: self.hive_home.clone() }
     }
 
     pub fn hcatalog_name(&self) -> Result<Option<TableName>> {

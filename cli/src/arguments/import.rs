@@ -1,18 +1,15 @@
 //! The flags of `import`.
 
 use clap::{Args, ValueEnum};
-use jiff::tz::TimeZone;
-use ladle_core::{Error, Result};
-use ladle_databases::database::{Consistency, Database};
-use ladle_values::{JavaType, time_zone};
+use ladle_databases::database::Consistency;
+use ladle_values::JavaType;
 
-use super::Connection;
-use super::nightly::{Increments, Operation};
+use super::increments::Increments;
 use super::output::Output;
 use super::sql::SqlEngine;
 use super::text::{TextIn, TextOut};
+use super::{Connection, Operation};
 use crate::grammar::literals;
-use crate::settings::Settings;
 
 #[derive(Args)]
 pub struct Import {
@@ -55,8 +52,8 @@ pub struct Import {
     #[command(flatten)]
     pub snapshot: Snapshot,
     /// The zone in which TIMESTAMP columns are written as text [default: the server's]
-    #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = time_zone)]
-    pub time_zone: Option<TimeZone>,
+    #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = literals::time_zone)]
+    pub time_zone: Option<String>,
 
     /// SQL to run here on the rows, which it sees under the table's name and as `source`
     #[arg(long, help_heading = "SQL", value_name = "SQL")]
@@ -107,33 +104,6 @@ enum SnapshotChoice {
     #[default]
     Snapshot,
     None,
-}
-
-impl Import {
-    pub fn only_shows(&self) -> bool {
-        self.dry_run || self.engine.explain
-    }
-
-    pub fn database(&self, settings: &Settings) -> Result<Database> {
-        let mut databases = self.connection.databases(settings)?;
-        if databases.len() == 1 && self.shard_column.is_none() {
-            return Ok(databases.remove(0));
-        } else if databases.len() > 1 && self.increments.incremental.is_some() {
-            return Err(Error::usage(
-                "each shard needs a mark of its own, so run --incremental once for each, into the same target, \
-                 starting with --last-value null",
-            ));
-        }
-        let names = self.shard_names.clone().unwrap_or_else(|| databases.iter().map(Database::to_string).collect());
-        if names.len() != databases.len() {
-            return Err(Error::usage(format!(
-                "--shard-names has {} name(s) for {} of --connect",
-                names.len(),
-                databases.len()
-            )));
-        }
-        Database::shards(names.into_iter().zip(databases).collect(), self.shard_column.clone())
-    }
 }
 
 impl Snapshot {

@@ -60,13 +60,5 @@ pub struct GeneratedClass {
     #[arg(long, hide = true)]
     pub package_name: Option<String>,
     #[arg(long, hide = true)]
-    pub jar_file: Option<String>,
-}
-
-impl GeneratedClass {
-    pub fn warn_of_jar(&self) {
-        if self.jar_file.is_some() {
-            log::warn!("--jar-file is not loaded. Delimiters and mappings come from the flags alone.");
-        }
-    }
+    jar_file: Option<String>,
 }

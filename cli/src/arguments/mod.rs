@@ -1,4 +1,4 @@
-//! What the user typed, with types. The tools check it and make a job of it.
+//! What the user typed, with types. `specs` makes a job of it.
 
 mod cluster;
 mod connection;
@@ -6,23 +6,27 @@ mod export;
 mod hbase;
 mod hive;
 mod import;
+mod increments;
 mod java;
-mod nightly;
+mod operation;
 mod output;
 mod sql;
 mod text;
+mod tools;
 
 use clap::{Args, Parser, Subcommand};
-pub use cluster::{Address, Distribution, Executor, Scheduler};
-pub use connection::{Connection, is_postgres, open_database};
+pub use cluster::{Distribution, Executor, Scheduler};
+pub use connection::Connection;
 pub use export::{Export, TableWriting, UpdateMode};
 pub use hbase::{HBaseLayout, NullMode};
 pub use hive::HiveAccess;
 pub use import::{Import, Reader};
-pub use nightly::{ImportAllTables, IncrementalMode, JobTool, Merge, Operation, Verify};
+pub use increments::IncrementalMode;
+pub use operation::Operation;
 pub use output::{Output, TypeLayout};
 pub use sql::{Sql, SqlEngine};
 pub use text::{TextIn, TextOut};
+pub use tools::{ImportAllTables, Merge, SavedJobs, Verify};
 
 /// Moves tables between databases and Hadoop, with Sqoop's command line.
 #[derive(Parser)]
@@ -43,26 +47,11 @@ const GENERIC_HELP: &str = "Every tool also takes:
 
 #[derive(Subcommand)]
 pub enum Tool {
-    /// Copy a table or a query's rows to HDFS, local disk, Hive or HBase
-    #[command(after_help = GENERIC_HELP)]
-    Import(Box<Import>),
-    /// Copy files, or a Hive or HBase table, to a database table, all or nothing
-    #[command(after_help = GENERIC_HELP)]
-    Export(Box<Export>),
-    /// Run a SELECT here over tables and files, and write or print its rows
-    #[command(after_help = GENERIC_HELP)]
-    Sql(Box<Sql>),
-    /// Import every table of a database, in one snapshot
-    #[command(after_help = GENERIC_HELP)]
-    ImportAllTables(Box<ImportAllTables>),
-    /// Merge newer rows onto a directory or a Hive table, by key
-    Merge(Box<Merge>),
-    /// Compare what an import with these flags wrote with its source, or compare two directories
-    Verify(Box<Verify>),
+    #[command(flatten)]
+    Run(JobTool),
     /// Save, run, list and show jobs
-    Job(JobTool),
-    /// Create a Hive table for a database table, and copy no rows
-    CreateHiveTable(Box<CreateHiveTable>),
+    #[command(name = "job")]
+    SavedJobs(SavedJobs),
     /// Run one SQL statement in the database and print its result
     Eval(Eval),
     /// List a database's tables and views
@@ -88,6 +77,29 @@ pub enum Tool {
     },
     /// Print the version
     Version,
+}
+
+/// The tools that each run one job of the library.
+#[derive(Subcommand)]
+pub enum JobTool {
+    /// Copy a table or a query's rows to HDFS, local disk, Hive or HBase
+    #[command(after_help = GENERIC_HELP)]
+    Import(Box<Import>),
+    /// Copy files, or a Hive or HBase table, to a database table, all or nothing
+    #[command(after_help = GENERIC_HELP)]
+    Export(Box<Export>),
+    /// Run a SELECT here over tables and files, and write or print its rows
+    #[command(after_help = GENERIC_HELP)]
+    Sql(Box<Sql>),
+    /// Import every table of a database, in one snapshot
+    #[command(after_help = GENERIC_HELP)]
+    ImportAllTables(Box<ImportAllTables>),
+    /// Merge newer rows onto a directory or a Hive table, by key
+    Merge(Box<Merge>),
+    /// Compare what an import with these flags wrote with its source, or compare two directories
+    Verify(Box<Verify>),
+    /// Create a Hive table for a database table, and copy no rows
+    CreateHiveTable(Box<CreateHiveTable>),
 }
 
 #[derive(Args)]

@@ -79,12 +79,8 @@ impl Output {
         self.hive.hive_import || self.hive.access.hcatalog_table.is_some()
     }
 
-    /// What stands for line breaks and \001 in strings. As in Sqoop, typed formats and HBase keep them.
-    pub fn replacement(&self) -> Option<String> {
-        self.hive_delims_replacement
-            .clone()
-            .or(self.hive_drop_import_delims.then(String::new))
-            .filter(|_| self.is_text() && self.hbase.layout.hbase_table.is_none())
+    pub fn is_hbase(&self) -> bool {
+        self.hbase.layout.hbase_table.is_some()
     }
 
     /// Of several formats, Sqoop takes Parquet, then Avro, then text.

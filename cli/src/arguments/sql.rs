@@ -1,15 +1,13 @@
 //! The flags of `sql`, and those that `--transform` shares with it.
 
 use clap::Args;
-use jiff::tz::TimeZone;
-use ladle_values::{JavaType, time_zone};
+use ladle_values::JavaType;
 
-use super::Connection;
 use super::export::TableWriting;
 use super::import::Snapshot;
-use super::nightly::Operation;
 use super::output::Output;
 use super::text::TextFiles;
+use super::{Connection, Operation};
 use crate::grammar::literals;
 
 #[derive(Args)]
@@ -40,8 +38,8 @@ pub struct Sql {
     #[command(flatten)]
     pub snapshot: Snapshot,
     /// The zone of TIMESTAMP columns' wall times [default: the server's, or UTC]
-    #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = time_zone)]
-    pub time_zone: Option<TimeZone>,
+    #[arg(long, help_heading = "Source", value_name = "ZONE", value_parser = literals::time_zone)]
+    pub time_zone: Option<String>,
     #[command(flatten)]
     pub engine: SqlEngine,
 

@@ -116,7 +116,7 @@ impl TextFiles {
     pub fn dialect(&self) -> Option<Dialect> {
         let TextInput { field, line, enclose, escape, .. } = self.input(false);
         field.or(line).or(enclose).or(escape)?;
-        let always_enclose = enclose.is_some() && self.input.input_enclosed_by.or(self.output.enclosed_by).is_some();
+        let always_enclose = enclose.is_some() && self.always_encloses();
         Some(Dialect {
             field: field.unwrap_or(Dialect::PLAIN.field),
             line: line.unwrap_or(Dialect::PLAIN.line),
@@ -124,6 +124,10 @@ impl TextFiles {
             always_enclose,
             escape,
         })
+    }
+
+    pub fn always_encloses(&self) -> bool {
+        self.input.input_enclosed_by.or(self.output.enclosed_by).is_some()
     }
 
     /// For a tool whose output flags describe other files.

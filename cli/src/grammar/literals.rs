@@ -2,10 +2,8 @@
 
 use std::str::FromStr;
 
-use arrow_schema::Field;
-use ladle_databases::mysql::declared_field;
 use ladle_formats::Codec;
-use ladle_lake::hbase::Declared;
+use ladle_jobs::declared::items;
 use ladle_values::JavaType;
 use strum::{IntoEnumIterator, VariantNames};
 
@@ -77,15 +75,6 @@ fn decoded(part: &str) -> String {
     percent_encoding::percent_decode_str(part.trim()).decode_utf8_lossy().into_owned()
 }
 
-/// The parts between commas that stand in no parentheses.
-fn items(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    text.split(move |character| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        character == ',' && depth == 0
-    })
-}
-
 /// `--map-column-hive`.
 pub fn hive_types(text: &str) -> Result<Vec<(String, String)>, String> {
     let pair = |item: &str| item.rsplit_once('=').map(|(column, hive_type)| (decoded(column), decoded(hive_type)));
@@ -97,6 +86,11 @@ pub fn mapping(text: &str) -> Result<(String, JavaType), String> {
     let (column, class) = text.rsplit_once('=').ok_or("write it as column=Type")?;
     let java_type = JavaType::from_str(decoded(class).rsplit('.').next().unwrap_or_default());
     Ok((decoded(column), java_type.map_err(|_| format!("the types are {}", JavaType::VARIANTS.join(", ")))?))
+}
+
+/// The name of a time zone that exists.
+pub fn time_zone(text: &str) -> ladle_core::Result<String> {
+    ladle_values::time_zone(text).map(|_| text.into())
 }
 
 /// Bytes, as `512MB` or `2g`.
@@ -120,33 +114,6 @@ pub fn duration(text: &str) -> Result<std::time::Duration, String> {
         .or_else(|_| text.trim().parse());
     let span = span.ok().filter(|span| span.as_hours() < 24 * 366).and_then(|span| span.try_into().ok());
     span.ok_or_else(|| "write it like 30s, 10m or 48h".into())
-}
-
-/// Columns as in CREATE TABLE: `id INT, price DECIMAL(8,2)`.
-pub fn columns(text: &str) -> Result<Vec<Field>, String> {
-    let column = |column: &str| {
-        let column = column.trim();
-        let (name, declaration) = column
-            .strip_prefix('`')
-            .map_or(column.split_once(' '), |rest| rest.split_once('`'))
-            .unwrap_or((column, "text"));
-        declared_field(name, declaration.trim())
-            .filter(|_| !name.is_empty())
-            .ok_or(format!("{column:?} is not a name and one of MySQL's types"))
-    };
-    items(text).map(column).collect()
-}
-
-/// The same for HBase, where a column may end in `BYTES`, and then in `AS name`.
-pub fn hbase_columns(text: &str) -> Result<Vec<Declared>, String> {
-    let column = |item: &str| {
-        let lowered = item.to_ascii_lowercase();
-        let end = lowered.rfind(" as ").filter(|at| !item[*at..].contains(':')).unwrap_or(item.len());
-        let alias = item.get(end + 4..).map(|alias| alias.trim().trim_matches('`').to_owned());
-        let typed = lowered[..end].trim_end().strip_suffix(" bytes");
-        Ok((columns(&item[..typed.map_or(end, str::len)])?.remove(0), typed.is_some(), alias))
-    };
-    items(text).map(column).collect::<Result<_, _>>().map(Declared::list)
 }
 
 /// One `column=family` or `column=family:qualifier` of `--hbase-map`.
@@ -199,7 +166,7 @@ mod tests {
                 delimiter(&text),
                 replacement(&text),
                 mapping(&text),
-                hbase_columns(&format!("{text} int bytes as {text}")),
+                ladle_jobs::declared::hbase_columns(&format!("{text} int bytes as {text}")),
                 hive_types(&text),
             );
             assert_eq!(java_string(&text.replace('\\', r"\\")), Ok(text));

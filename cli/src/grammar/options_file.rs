@@ -1,6 +1,7 @@
 //! `--options-file`: a file of arguments, one per line.
 
-use ladle_core::{Error, ErrorKind, Result, ResultExt};
+use ladle_core::{Error, Result};
+use ladle_jobs::text_file::read_text;
 
 use super::is_dash;
 
@@ -20,20 +21,6 @@ pub fn expand(mut words: impl Iterator<Item = String>) -> Result<Vec<String>> {
         expanded.extend(parse(&read_text(&path)?).map_err(|error| error.context(&path))?);
     }
     Ok(expanded)
-}
-
-/// A small local file of text.
-pub fn read_text(path: &str) -> Result<String> {
-    decode(&std::fs::read(path).or_fail(ErrorKind::Usage, format!("cannot read {path}"))?, path)
-}
-
-/// UTF-8, or what a byte order mark says.
-pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed || text.contains('\0') {
-        return Err(Error::usage(format!("{name} is not UTF-8 text; save it as UTF-8")));
-    }
-    Ok(text.into_owned())
 }
 
 /// Errors give the line's number and not its text, which may be a password.

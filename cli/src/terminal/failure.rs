@@ -19,7 +19,7 @@ pub fn report_failure(error: &Error, line: Option<(&str, &str)>) {
     }
 }
 
-pub fn advice(remedy: &Remedy) -> String {
+fn advice(remedy: &Remedy) -> String {
     match remedy {
         Remedy::MapToText(column) => return format!("To keep the column as text, add --map-column-java {column}=String."),
         Remedy::ExplicitLocalPath(uri) => {

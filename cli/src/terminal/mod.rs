@@ -7,19 +7,21 @@ mod plan;
 mod progress;
 mod report;
 mod summary;
+mod wording;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
 
 use failure::cause_of;
-pub use failure::{advice, report_failure};
+pub use failure::report_failure;
 pub use grid::{Grid, Printer};
 use ladle_core::{Error, Result};
 pub use logging::start_logging;
-pub use plan::{column_lines, step_lines};
-pub use progress::with_progress;
+pub use plan::preview_lines;
+pub use progress::Progress;
 pub use report::Report;
 pub use summary::{Watch, log_tallies};
+pub use wording::flag_for;
 
 fn cannot_print(cause: io::Error) -> Error {
     Error::storage(format!("cannot write to standard output: {cause}"))

@@ -2,12 +2,23 @@
 
 use arrow_schema::Schema;
 use ladle_core::SqlType;
+use ladle_jobs::{Preview, Spec};
 use ladle_values::convert::find_column;
 
 const MOST_STEPS: usize = 12;
 
+pub fn preview_lines(preview: Preview, spec: &Spec) -> Vec<String> {
+    let Preview { read, written, estimated_rows, reading, writing } = preview;
+    if let Spec::Export(export) = spec {
+        let heading = if export.source.url.starts_with("hbase://") { "Read by" } else { "Files" };
+        return [column_lines(&read, &read), step_lines(heading, reading), step_lines("Load", writing)].concat();
+    }
+    let rows = estimated_rows.map(|rows| format!("Rows: about {rows}")).into_iter().collect();
+    [column_lines(&read, &written), rows, step_lines("Splits", reading), step_lines("Target", writing)].concat()
+}
+
 /// Each column's name and type in `written`, with the SQL type that it has in `read`, by its name or else its place.
-pub fn column_lines(read: &Schema, written: &Schema) -> Vec<String> {
+fn column_lines(read: &Schema, written: &Schema) -> Vec<String> {
     let width = written.fields().iter().map(|field| field.name().chars().count()).max().unwrap_or(0);
     let lines = written.fields().iter().enumerate().map(|(index, to)| {
         let place = find_column(read.fields().iter().map(|field| field.name().as_str()), to.name()).unwrap_or(index);
@@ -18,7 +29,7 @@ pub fn column_lines(read: &Schema, written: &Schema) -> Vec<String> {
 }
 
 /// The first step is a summary of the others.
-pub fn step_lines(heading: &str, steps: Vec<String>) -> Vec<String> {
+fn step_lines(heading: &str, steps: Vec<String>) -> Vec<String> {
     let more =
         steps.len().checked_sub(MOST_STEPS + 1).filter(|more| *more > 0).map(|more| format!("  and {more} more"));
     let line = |(index, step)| if index == 0 { format!("{heading}: {step}") } else { format!("  {step}") };

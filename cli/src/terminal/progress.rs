@@ -16,28 +16,40 @@ const LONGEST_LINE_INTERVAL: Duration = Duration::from_secs(30);
 /// The logger hides it while it prints.
 pub(super) static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
-pub fn with_progress<T>(job: &Job, estimated_rows: Option<u64>, work: impl FnOnce() -> T) -> T {
-    let (working, finished) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            let bar = io::stderr().is_terminal().then(|| BAR.get_or_init(|| new_bar(estimated_rows.is_some())));
-            let (start, mut interval) = (Instant::now(), if bar.is_some() { BAR_INTERVAL } else { FIRST_LINE_AFTER });
-            while finished.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                let rows = job.rows();
-                let status = status(rows, estimated_rows, start.elapsed());
-                if let Some(bar) = bar {
-                    bar.set_position((rows * 100 / estimated_rows.unwrap_or(0).max(1)).min(99));
-                    bar.set_message(status);
-                } else {
-                    log::info!("{status}");
-                    interval = LONGEST_LINE_INTERVAL.min(interval * 2);
-                }
-            }
-            bar.inspect(|bar| bar.finish_and_clear());
-        });
-        let _working = working;
-        work()
-    })
+/// Shows a job's progress until it is dropped.
+pub struct Progress(Option<(mpsc::Sender<()>, thread::JoinHandle<()>)>);
+
+impl Progress {
+    pub fn start(job: &Job, estimated_rows: Option<u64>) -> Self {
+        let ((working, finished), job) = (mpsc::channel(), job.clone());
+        Self(Some((working, thread::spawn(move || show(&job, estimated_rows, &finished)))))
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some((working, shower)) = self.0.take() {
+            drop(working);
+            let _ = shower.join();
+        }
+    }
+}
+
+fn show(job: &Job, estimated_rows: Option<u64>, finished: &mpsc::Receiver<()>) {
+    let bar = io::stderr().is_terminal().then(|| BAR.get_or_init(|| new_bar(estimated_rows.is_some())));
+    let (start, mut interval) = (Instant::now(), if bar.is_some() { BAR_INTERVAL } else { FIRST_LINE_AFTER });
+    while finished.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+        let rows = job.rows();
+        let status = status(rows, estimated_rows, start.elapsed());
+        if let Some(bar) = bar {
+            bar.set_position((rows * 100 / estimated_rows.unwrap_or(0).max(1)).min(99));
+            bar.set_message(status);
+        } else {
+            log::info!("{status}");
+            interval = LONGEST_LINE_INTERVAL.min(interval * 2);
+        }
+    }
+    bar.inspect(|bar| bar.finish_and_clear());
 }
 
 fn new_bar(has_estimate: bool) -> ProgressBar {

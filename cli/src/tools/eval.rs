@@ -4,17 +4,17 @@ use ladle_core::{Error, Result};
 use ladle_databases::database::Answer;
 
 use crate::arguments::Eval;
-use crate::settings::Settings;
+use crate::invocation::Invocation;
 use crate::signals::cancellable_job;
 use crate::terminal::Grid;
 
 const WIDEST_COLUMN: usize = 20;
 
-pub fn eval(arguments: &Eval, settings: &Settings) -> Result<()> {
+pub fn eval(arguments: &Eval, invocation: &Invocation) -> Result<()> {
     if arguments.query.trim().is_empty() {
         return Err(Error::usage("--query is empty"));
     }
-    let (database, job) = (arguments.connection.database(settings)?, cancellable_job()?);
+    let (database, job) = (super::database(&arguments.connection, invocation)?, cancellable_job()?);
     let mut grid = Grid::new();
     let outcome = database.eval(&arguments.query, &job, &mut |answer| match answer {
         Answer::Columns(columns) => {

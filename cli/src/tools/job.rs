@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ladle_core::{Error, Result};
-use ladle_jobs::nightly::last_value_of;
+use ladle_jobs::text_file;
 
-use crate::arguments::JobTool;
-use crate::grammar::{self, CommandLine, options_file};
-use crate::jobs::{JobStore, SavedJob, sqoop};
+use crate::arguments::SavedJobs;
+use crate::grammar::{self, CommandLine};
+use crate::saved_jobs::{JobStore, SavedJob, sqoop};
 use crate::terminal::print_lines;
 
 /// For `--exec`, returns the command to run and the job whose mark it follows.
-pub fn job(arguments: &JobTool, line: &CommandLine) -> Result<Option<(CommandLine, Option<SavedJob>)>> {
+pub fn job(arguments: &SavedJobs, line: &CommandLine) -> Result<Option<(CommandLine, Option<SavedJob>)>> {
     let store = JobStore::at(arguments.job_dir.as_deref())?;
     if arguments.meta_connect.is_some() {
         log::warn!("--meta-connect does nothing, since jobs are files. --job-dir names their directory.");
@@ -37,7 +37,7 @@ pub fn job(arguments: &JobTool, line: &CommandLine) -> Result<Option<(CommandLin
         return Ok(Some((command, saved)));
     } else if let Some(name) = &arguments.show {
         let SavedJob { tool, arguments, mark, .. } = store.open(name)?;
-        let last_value = mark.map(|mark| format!("--last-value={}", last_value_of(&mark)));
+        let last_value = mark.map(|mark| format!("--last-value={}", mark.last_value));
         let heading = [format!("Job: {name}"), format!("Tool: {tool}"), "Options:".into(), "-".repeat(28)];
         print_lines(
             heading.into_iter().chain(arguments.iter().chain(&last_value).map(|argument| sqoop::show(argument))),
@@ -57,7 +57,7 @@ fn take_over(script: &str, store: &JobStore) -> Result<()> {
     let log = script.strip_suffix(".script").map(|stem| format!("{stem}.log")).filter(|log| Path::new(log).exists());
     let mut jobs = BTreeMap::new();
     for file in [script].into_iter().chain(log.as_deref()) {
-        sqoop::read(&options_file::read_text(file)?, &mut jobs).map_err(|error| error.context(file))?;
+        sqoop::read(&text_file::read_text(file)?, &mut jobs).map_err(|error| error.context(file))?;
     }
     if jobs.is_empty() {
         return Err(Error::usage(format!("{script} holds no job of Sqoop's; it should be a metastore.db.script")));

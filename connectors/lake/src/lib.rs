@@ -5,4 +5,6 @@ pub mod files;
 pub mod fuzzing;
 pub mod hbase;
 pub mod hive;
-pub mod target;
+mod opening;
+
+pub use opening::Opening;

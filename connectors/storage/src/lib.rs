@@ -22,8 +22,8 @@ pub mod run_id;
 mod stores;
 
 pub use commit::{
-    Catalog, Change, IfExists, LeafChange, Staging, State, committing_above, data_below, discard,
-    has_unfinished_commit, home_beside, last_commit, overtaken, recover, recover_above,
+    Catalog, Change, LeafChange, Staging, State, admit, committing_above, data_below, discard, has_unfinished_commit,
+    home_beside, last_commit, overtaken, recover, recover_above,
 };
 pub use configuration::Configuration;
 pub use contract::Entry;

@@ -90,6 +90,16 @@ impl SqlType {
     }
 }
 
+/// How values are written as text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Spelling {
+    /// Sqoop's, which is Java's: `true`, `1.0E7`, `07:08:09.0`.
+    #[default]
+    Java,
+    /// The server's and mysqldump's: `1`, `10000000`, `07:08:09`.
+    MySql,
+}
+
 /// Records how many decimals the database writes a time's seconds with.
 pub fn mark_second_decimals(mut field: Field, decimals: u8) -> Field {
     field.metadata_mut().insert(DECIMALS_KEY, decimals.to_string());

@@ -23,7 +23,7 @@ pub enum ErrorKind {
 }
 
 /// A setting that would get past an error. The caller words it, since only the caller knows its own flags.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Remedy {
     MapToText(String),
     TinyIntAsNumber,

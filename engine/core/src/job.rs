@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use crate::{Error, ErrorKind, Remedy, Result, describe_row, origin};
 
 /// Something done to values unasked, which the summary owes the user.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, serde::Serialize, serde::Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum Tally {
     Quoted,

@@ -1,5 +1,6 @@
 //! Work on the side of a job: a step that every batch of a source passes, and tasks on a few threads.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -13,17 +14,21 @@ use crate::{
 /// It runs on the thread of the batch's partition, and may drop rows.
 pub type Step = Arc<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 
+/// Emits the rows that a step has held back. The last partition to end runs it.
+pub type Finish = Arc<dyn Fn(Emit<'_>) -> Result<()> + Send + Sync>;
+
 /// A source whose batches pass a step, which gives them `schema`.
 pub struct Stepped<S: ?Sized> {
     pub source: Box<S>,
     pub schema: SchemaRef,
     pub step: Step,
+    pub finish: Option<Finish>,
 }
 
 impl<S: Source + ?Sized> Stepped<S> {
     /// For a step that keeps the columns.
     pub fn new(source: Box<S>, step: Step) -> Box<Self> {
-        Box::new(Self { schema: source.schema(), source, step })
+        Box::new(Self { schema: source.schema(), source, step, finish: None })
     }
 }
 
@@ -41,20 +46,35 @@ impl<S: Source + ?Sized> Source for Stepped<S> {
     }
 
     fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Vec<Box<dyn Partition>>> {
-        let partitions = self.source.open(parts, job)?.into_iter();
-        Ok(partitions.map(|partition| Box::new(SteppedPartition(partition, self.step.clone())) as _).collect())
+        let Self { source, step, finish, .. } = *self;
+        let partitions = source.open(parts, job)?;
+        let unfinished = Arc::new(AtomicUsize::new(partitions.len()));
+        let stepped = |partition| SteppedPartition {
+            partition,
+            step: step.clone(),
+            finish: finish.clone(),
+            unfinished: unfinished.clone(),
+        };
+        Ok(partitions.into_iter().map(|partition| Box::new(stepped(partition)) as _).collect())
     }
 }
 
-struct SteppedPartition(Box<dyn Partition>, Step);
+struct SteppedPartition {
+    partition: Box<dyn Partition>,
+    step: Step,
+    finish: Option<Finish>,
+    unfinished: Arc<AtomicUsize>,
+}
 
 impl Partition for SteppedPartition {
     fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
-        let Self(partition, step) = *self;
+        let Self { partition, step, finish, unfinished } = *self;
+        let mut pass = |kept: RecordBatch| if kept.num_rows() > 0 { emit(kept) } else { Ok(()) };
         partition.read(&mut |batch| {
-            let kept = step(batch.clone()).map_err(|error| error.locate(|row| describe_row(&batch, row)))?;
-            if kept.num_rows() > 0 { emit(kept) } else { Ok(()) }
-        })
+            pass(step(batch.clone()).map_err(|error| error.locate(|row| describe_row(&batch, row)))?)
+        })?;
+        let is_last = unfinished.fetch_sub(1, Ordering::AcqRel) == 1;
+        finish.filter(|_| is_last).map_or(Ok(()), |finish| finish(&mut pass))
     }
 }
 

@@ -18,10 +18,10 @@ use ladle_values::calendar::MICROS_PER_DAY;
 
 use crate::functions::coerce::{Class, parse_time};
 use crate::lineage::{ColumnOrigin, Scope};
-use crate::{Settings, collated};
+use crate::{QueryOptions, collated};
 
 pub struct Comparer<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a QueryOptions,
     pub functions: &'a HashMap<String, Arc<ScalarUDF>>,
 }
 

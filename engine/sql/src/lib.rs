@@ -31,7 +31,7 @@ pub trait Catalog {
 }
 
 #[derive(Clone)]
-pub struct Settings {
+pub struct QueryOptions {
     /// How many threads work on the rows.
     pub parts: usize,
     /// The bytes that sorts, joins and aggregates may hold together.

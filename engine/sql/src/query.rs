@@ -22,7 +22,7 @@ use crate::lineage::Scope;
 use crate::memory::SplitMemoryPool;
 use crate::scan::{PlannedScan, PlannedScans, Provider};
 use crate::spill::SpillFactory;
-use crate::{Catalog, Settings, dialect, functions, result};
+use crate::{Catalog, QueryOptions, dialect, functions, result};
 
 pub struct Query {
     context: SessionContext,
@@ -33,13 +33,14 @@ pub struct Query {
     parts: usize,
     is_ordered: bool,
     is_volatile: bool,
+    has_hash_join: bool,
     /// The source that was planned to check the statement. It is kept for the first run.
     first: Option<QuerySource>,
 }
 
 impl Query {
     /// Checks the statement and plans it. No row is read.
-    pub fn plan(sql: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Self> {
+    pub fn plan(sql: &str, catalog: &dyn Catalog, settings: &QueryOptions) -> Result<Self> {
         let dialect::Rewritten { statement, tables, mut spellings, is_ordered } = dialect::rewrite(sql, catalog)?;
         let (context, planned_scans) = (new_context(settings)?, PlannedScans::default());
         for (name, table) in tables {
@@ -73,9 +74,12 @@ impl Query {
             parts: settings.parts,
             is_ordered,
             is_volatile: is_volatile(sql),
+            has_hash_join: false,
             first: None,
         };
-        query.first = Some(query.plan_scans()?);
+        let first = query.plan_scans()?;
+        query.has_hash_join = displayable(first.plan.as_ref()).indent(false).to_string().contains("HashJoinExec");
+        query.first = Some(first);
         Ok(query)
     }
 
@@ -111,27 +115,17 @@ impl Query {
         Ok(Box::new(self.first.take().map_or_else(|| self.plan_scans(), Ok)?))
     }
 
-    /// Runs a job that takes its sources from this query. A hash join cannot spill to disk, so if memory runs out, the
-    /// job is run again with joins that sort. `can_restart` says that a failed job leaves nothing behind.
-    pub fn run(
-        &mut self,
-        job: &Job,
-        can_restart: bool,
-        mut attempt: impl FnMut(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        let has_hash_join = self
-            .first
-            .as_ref()
-            .is_some_and(|first| displayable(first.plan.as_ref()).indent(false).to_string().contains("HashJoinExec"));
-        match attempt(self) {
-            Err(error) if error.kind() == ErrorKind::Memory && has_hash_join && (can_restart || job.rows() == 0) => {
-                log::warn!("Starting over with sort-merge joins, since a join does not fit in memory.");
-                job.restart()?;
-                self.context.state_ref().write().config_mut().options_mut().optimizer.prefer_hash_join = false;
-                attempt(self)
-            }
-            outcome => outcome,
+    /// Readies a job that took its source from this query and failed for another attempt, or passes the error on. A hash
+    /// join cannot spill to disk, so if memory ran out, the next source has joins that sort. `can_restart` says that a
+    /// failed job leaves nothing behind.
+    pub fn prepare_retry(&mut self, error: Error, can_restart: bool, job: &Job) -> Result<()> {
+        if error.kind() != ErrorKind::Memory || !self.has_hash_join || !(can_restart || job.rows() == 0) {
+            return Err(error);
         }
+        log::warn!("Starting over with sort-merge joins, since a join does not fit in memory.");
+        self.context.state_ref().write().config_mut().options_mut().optimizer.prefer_hash_join = false;
+        (self.has_hash_join, self.first) = (false, None);
+        job.restart()
     }
 
     fn plan_scans(&self) -> Result<QuerySource> {
@@ -149,7 +143,7 @@ impl Query {
     }
 }
 
-fn new_context(settings: &Settings) -> Result<SessionContext> {
+fn new_context(settings: &QueryOptions) -> Result<SessionContext> {
     let mut config = SessionConfig::new().with_target_partitions(settings.parts);
     let options = config.options_mut();
     options.sql_parser.parse_float_as_decimal = true;

@@ -31,7 +31,7 @@ use tokio::sync::mpsc;
 
 use crate::errors::carry;
 use crate::functions::coerce::cast;
-use crate::{Settings, pushdown};
+use crate::{QueryOptions, pushdown};
 
 /// A scan of at most this many rows is one partition, and keeps its order.
 const FEW_ROWS: u64 = 10_000;
@@ -47,13 +47,13 @@ pub type PlannedScans = Arc<Mutex<Vec<PlannedScan>>>;
 pub struct Provider {
     pub table: Arc<dyn Table>,
     schema: SchemaRef,
-    settings: Settings,
+    settings: QueryOptions,
     planned_scans: PlannedScans,
 }
 
 impl Provider {
     /// Names are in lower case, and decimals that the table gives as text are numbers again.
-    pub fn new(table: Arc<dyn Table>, settings: &Settings, planned_scans: &PlannedScans) -> Self {
+    pub fn new(table: Arc<dyn Table>, settings: &QueryOptions, planned_scans: &PlannedScans) -> Self {
         let field = |field: &Arc<Field>| {
             let data_type = ladle_core::wide_scale(field)
                 .map_or(field.data_type().clone(), |scale| DataType::Decimal256(76, scale));

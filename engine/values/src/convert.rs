@@ -14,7 +14,18 @@ use super::spell::Speller;
 use super::{Spelling, WALL_TIME};
 
 /// The types that Sqoop can map a column to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display, strum::VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::EnumString,
+    strum::Display,
+    strum::VariantNames,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub enum JavaType {
     #[strum(to_string = "String", serialize = "ClobRef")]
     String,

@@ -9,20 +9,12 @@ use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray};
 use arrow_schema::{DataType, Field, TimeUnit};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
+pub use ladle_core::Spelling;
 use ladle_core::{Error, Remedy, Result, SqlType};
 
 use super::build::{Cells, Why, as_bytes, byte_array, used_bytes};
 use super::calendar::{self, DateWriter, Fraction, MICROS_PER_SECOND};
 use super::number::{SLOT, Slot, write_bytes, write_float, write_scaled};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Spelling {
-    /// Sqoop's, which is Java's: `true`, `1.0E7`, `07:08:09.0`.
-    #[default]
-    Java,
-    /// The server's and mysqldump's: `1`, `10000000`, `07:08:09`.
-    MySql,
-}
 
 pub struct Speller {
     pub spelling: Spelling,

@@ -2,7 +2,7 @@
 
 use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_core::{Error, Job, Remedy, Result, Source};
+use ladle_core::{Error, Job, Remedy, Result};
 use ladle_values::JavaType;
 
 /// Where rows go, and how.
@@ -27,7 +27,7 @@ pub enum Destination {
     Procedure(String),
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Update {
     pub key: Vec<String>,
     /// Whether a row whose key matches none is inserted.
@@ -35,7 +35,7 @@ pub struct Update {
 }
 
 /// A table that takes the rows first, from which they move in one transaction.
-#[derive(Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Staging {
     pub table: String,
     /// Whether rows that are in it at the start are deleted, or else are an error.
@@ -58,24 +58,13 @@ impl Staging {
     }
 }
 
-/// What a load needs to know of its rows beforehand.
-pub struct LoadInput {
-    pub parts: usize,
-    /// Guesses, to hold against the server's caps on a transaction.
-    pub bytes: u64,
-    pub rows: Option<u64>,
-    /// The same only for sources that give each part the same rows. Without it, one connection loads them all.
-    pub identity: Option<String>,
-}
+pub(crate) use ladle_core::{Sources, Volume};
 
 /// Runs once every row is in. It may give a last statement for the transaction, where there is only one.
 pub type BeforeCommit<'a> = &'a (dyn Fn() -> Result<Option<String>> + Sync);
 
-/// Gives the rows. It is asked again if the load has to start over.
-pub type Sources<'a> = &'a mut dyn FnMut() -> Result<Box<dyn Source>>;
-
-/// A destination that takes rows exactly, and all or nothing.
-pub trait TableTarget {
+/// A driver's way into one table or procedure. It takes rows exactly, and all or nothing.
+pub trait TableLoader {
     /// The columns in the order of a file's fields, each with whether it takes a value. Generated ones do not.
     fn columns(&self) -> Vec<(Field, bool)>;
 
@@ -100,14 +89,8 @@ pub trait TableTarget {
     fn time_zone(&self) -> TimeZone;
 
     /// What a load would do, a line per fact.
-    fn explain(&mut self, input: &LoadInput) -> Result<Vec<String>>;
+    fn explain(&mut self, input: &Volume) -> Result<Vec<String>>;
 
     /// The source has the columns that take a value.
-    fn load(
-        &mut self,
-        source: Sources<'_>,
-        input: &LoadInput,
-        before_commit: BeforeCommit<'_>,
-        job: &Job,
-    ) -> Result<()>;
+    fn load(&mut self, source: Sources<'_>, input: &Volume, before_commit: BeforeCommit<'_>, job: &Job) -> Result<()>;
 }

@@ -12,6 +12,7 @@ mod scheduler;
 mod selection;
 mod shards;
 mod share_ledger;
+mod target;
 mod volatile;
 
 use std::fmt;
@@ -25,13 +26,14 @@ pub use identity::Identity;
 use jiff::tz::TimeZone;
 use ladle_core::{Collation, Comments, Equality, Job, Result, RowShare, Split, Table};
 pub(crate) use lexicon::Lexicon;
-pub use load::{BeforeCommit, Destination, Load, LoadInput, Sources, Staging, TableTarget, Update};
+pub(crate) use load::{BeforeCommit, Sources, Volume};
+pub use load::{Destination, Load, Staging, TableLoader, Update};
 pub(crate) use progress::ChunkProgress;
 pub use query::{ParsedQuery, ResultKey};
 pub(crate) use scheduler::{ChunkReader, schedule};
 pub(crate) use selection::bounds;
 pub use selection::{Consistency, DatabaseSource, ReadOptions, Rows, Selection};
-pub use share_ledger::{LastStatement, ShareLedger};
+pub use target::DatabaseTarget;
 pub use volatile::{Definitions, Volatile};
 
 /// A handle on a driver, which is cheap to clone. It displays without its password.
@@ -90,7 +92,7 @@ pub trait Driver: fmt::Display + Send + Sync {
     fn conventions(&self) -> Result<(TimeZone, Option<Arc<dyn Collation>>)>;
 
     /// Connects, and checks the destination. Nothing is changed yet.
-    fn target(&self, load: Load) -> Result<Box<dyn TableTarget>>;
+    fn target(&self, load: Load) -> Result<Box<dyn TableLoader>>;
 
     /// Runs and commits one statement.
     fn eval(&self, sql: &str, job: &Job, answer: Answers<'_>) -> Result<()>;

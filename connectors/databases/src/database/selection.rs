@@ -99,7 +99,7 @@ pub struct ReadOptions {
     pub snapshot: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Consistency {
     /// All rows are of one moment.
     #[default]

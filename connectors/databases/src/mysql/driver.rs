@@ -14,7 +14,7 @@ use super::source::{MySqlSource, hold_tables};
 use super::table::{MySqlTable, conventions};
 use crate::database::{
     Answers, Condition, Database, DatabaseSource, Dialect, Driver, Identity, Load, Product, ReadOptions, Rows,
-    Selection, TableTarget, rows_of, split_scheme, unsupported_url, values_of,
+    Selection, TableLoader, rows_of, split_scheme, unsupported_url, values_of,
 };
 
 /// The database of a `jdbc:mysql:` or `jdbc:mariadb:` URL. No connection is made until it is used. `parameters` are
@@ -101,7 +101,7 @@ impl Driver for Options {
         conventions(self)
     }
 
-    fn target(&self, load: Load) -> Result<Box<dyn TableTarget>> {
+    fn target(&self, load: Load) -> Result<Box<dyn TableLoader>> {
         Ok(Box::new(MySqlTarget::open(self, load)?))
     }
 

@@ -37,7 +37,7 @@ use source::PostgresSource;
 
 use crate::database::{
     Answers, Condition, Database, DatabaseSource, Dialect, Driver, Identity, Load, Product, ReadOptions, Rows,
-    Selection, TableTarget, split_scheme,
+    Selection, TableLoader, split_scheme,
 };
 
 /// The database of a `jdbc:postgresql:` or `postgres:` URL. No connection is made until it is used. `parameters` are
@@ -164,7 +164,7 @@ impl Driver for Postgres {
         Ok((self.ask(&Job::default())?.time_zone()?, None))
     }
 
-    fn target(&self, load: Load) -> Result<Box<dyn TableTarget>> {
+    fn target(&self, load: Load) -> Result<Box<dyn TableLoader>> {
         Ok(Box::new(load::PostgresTarget::open(&self.options, load)?))
     }
 

@@ -16,7 +16,7 @@ use source::SqliteSource;
 
 use crate::database::{
     Answer, Answers, Consistency, Database, DatabaseSource, Dialect, Driver, Identity, Lexicon, Load, Product,
-    ReadOptions, Rows, Selection, TableTarget, split_scheme, values_of,
+    ReadOptions, Rows, Selection, TableLoader, split_scheme, values_of,
 };
 
 const LIST_TABLES: &str = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name";
@@ -100,7 +100,7 @@ impl Driver for Sqlite {
         Ok((TimeZone::UTC, None))
     }
 
-    fn target(&self, _: Load) -> Result<Box<dyn TableTarget>> {
+    fn target(&self, _: Load) -> Result<Box<dyn TableLoader>> {
         Err(Error::usage("ladle writes to MySQL, MariaDB and PostgreSQL, and only reads SQLite"))
     }
 

@@ -15,7 +15,18 @@ const DEFLATE_LEVEL: flate2::Compression = flate2::Compression::new(3);
 /// Hadoop's readers have a 256 KB buffer for a block, both compressed and not.
 const HADOOP_BLOCK_BYTES: usize = 128 << 10;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display, strum::EnumIter)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::EnumString,
+    strum::Display,
+    strum::EnumIter,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Codec {
     #[strum(to_string = "none", serialize = "uncompressed")]

@@ -3,7 +3,7 @@
 use arrow_schema::Field;
 use ladle_core::{Error, Result, SqlType};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Dialect {
     pub field: char,
     pub line: char,
@@ -37,7 +37,7 @@ impl Dialect {
 }
 
 /// The text of NULL, where the user chose one.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct NullTokens {
     pub string: Option<String>,
     pub non_string: Option<String>,

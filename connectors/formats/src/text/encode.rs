@@ -19,7 +19,7 @@ use crate::write_failed;
 /// Every character that a number, a time, a boolean or hex can be spelled with.
 const SPELLED_ALPHABET: &str = "0123456789+-.: abcdefilnrstuyEIN";
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct TextFormat {
     /// With none, the text is Sqoop's default, but values that would be misread are put in double quotes.
     pub dialect: Option<Dialect>,
@@ -33,7 +33,7 @@ pub struct TextFormat {
 }
 
 /// Text for Hive's own reader: nothing is enclosed, the text of NULL is not escaped, and binary values are in Base64.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct HiveText {
     /// The table's text of NULL.
     pub null: String,

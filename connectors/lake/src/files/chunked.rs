@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ladle_core::{Error, Job, Result, Sink, in_parallel};
+use ladle_core::{Chunks, Error, Job, Result, Sink, TargetPlan, in_parallel};
 use ladle_storage::{HIDDEN_FOLDER, Location, Staging, data_below, discard, home_beside, last_commit, run_id};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,6 @@ use super::markers::Marker;
 use super::partitions::path_of;
 use super::planned::PlannedFiles;
 use super::sink::FileSink;
-use crate::target::Planned;
 
 /// With the version of what the folder holds.
 const PREFIX: &str = "resume-v1-";
@@ -29,7 +28,7 @@ pub struct Chunked {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Chunks {
+struct ChunkList {
     /// The subfolder of the chunks, which a run with other conditions cannot take for its own.
     cut: String,
     conditions: Vec<String>,
@@ -83,7 +82,7 @@ impl Chunked {
         let sink = plan.sink(0, job)?;
         let list = folder.join(CHUNKS);
         if list.status()?.is_none() {
-            let chunks = Chunks { cut: format!("{:016x}", fastrand::u64(..)), conditions: cut()? };
+            let chunks = ChunkList { cut: format!("{:016x}", fastrand::u64(..)), conditions: cut()? };
             let draft = folder.join(&run_id::new());
             folder.make_directory(true).map_err(|cause| folder.failed("create", cause))?;
             draft.write(&serde_json::to_vec_pretty(&chunks).map_err(Error::internal)?)?;
@@ -96,20 +95,21 @@ impl Chunked {
 pub struct ChunkSink {
     sink: FileSink,
     folder: Location,
-    chunks: Chunks,
+    chunks: ChunkList,
 }
 
 impl ChunkSink {
-    pub fn conditions(&self) -> &[String] {
-        &self.chunks.conditions
-    }
-
     fn directory(&self, chunk: usize) -> Location {
         self.folder.join(&format!("{}/{chunk}", self.chunks.cut))
     }
+}
 
-    /// How many rows a chunk has, if it is finished and still whole.
-    pub fn finished_rows(&self, chunk: usize) -> Result<Option<u64>> {
+impl Chunks for ChunkSink {
+    fn conditions(&self) -> &[String] {
+        &self.chunks.conditions
+    }
+
+    fn finished_rows(&self, chunk: usize) -> Result<Option<u64>> {
         let directory = self.directory(chunk);
         if last_commit(&directory)?.is_none() {
             return Ok(None);
@@ -123,13 +123,11 @@ impl ChunkSink {
         Ok(Some(read_json::<BTreeMap<String, i64>>(&directory.join(ROWS))?.values().sum::<i64>() as u64))
     }
 
-    /// The target for one chunk's rows.
-    pub fn chunk(&self, chunk: usize) -> Box<dyn Planned> {
-        self.sink.plan.as_chunk(self.directory(chunk))
+    fn chunk(&self, chunk: usize) -> Box<dyn TargetPlan> {
+        Box::new(self.sink.plan.as_chunk(self.directory(chunk)))
     }
 
-    /// Takes all chunks, and gives the sink that publishes them.
-    pub fn gather(mut self) -> Result<Box<dyn Sink>> {
+    fn gather(mut self: Box<Self>) -> Result<Box<dyn Sink>> {
         // Without their list, no later run takes chunks that a crash from here on leaves without some of their files.
         let (list, taken) = (self.folder.join(CHUNKS), self.folder.join(&run_id::new()));
         list.rename(&taken).map_err(|cause| list.failed("take", cause))?;

@@ -12,7 +12,7 @@ use ladle_values::Spelling;
 use super::detect::Kind;
 use super::target::FileTarget;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub enum FileFormat {
     Text(TextFormat),
     Parquet,
@@ -41,7 +41,7 @@ impl FileFormat {
 }
 
 /// The column types of a typed format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Types {
     Real,
     /// Real types, stored as Hive 2 and 3 need them.

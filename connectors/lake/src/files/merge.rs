@@ -9,8 +9,9 @@ use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use arrow_select::filter::filter_record_batch;
 use ladle_core::spill::{Block, Spill};
-use ladle_core::{Emit, Equality, Error, ErrorKind, Job, Result, SqlType, describe_row, in_parallel, lock};
-use ladle_storage::{IfExists, Location};
+use ladle_core::{
+    Emit, Equality, Error, ErrorKind, IfExists, Job, Result, SqlType, Upsert, describe_row, in_parallel, lock,
+};
 use ladle_values::build::Faults;
 use ladle_values::convert::{convert, find_column, require_column};
 use ladle_values::digest::key_hashes;
@@ -29,29 +30,9 @@ use super::staged::StagedFiles;
 /// New rows beyond this wait on disk.
 const MOST_HELD_BYTES: usize = 64 << 20;
 
-#[derive(Clone, Default)]
-pub struct Merge {
-    pub key: Vec<String>,
-    /// How the source compares the key's texts, where that is not by their bytes.
-    pub equalities: Vec<(String, Equality)>,
-    /// Of new rows with one key, the one with the greatest value here wins, and else the last.
-    pub newest_by: Option<String>,
-    /// Whether the source's own key is known to lie within `key`, so that no two new rows share one.
-    pub is_unique: bool,
-    /// Whether the source's own key is known to be another, so that a late row may be older than one that is there.
-    pub old_may_win: bool,
-    /// Where the old rows are, if not in the target.
-    pub onto: Option<Location>,
-}
-
-impl Merge {
-    pub(super) fn columns(&self, schema: &Schema) -> Result<Vec<usize>> {
-        let names = || schema.fields().iter().map(|field| field.name().as_str());
-        self.key
-            .iter()
-            .map(|name| require_column(names(), name).map_err(|error| error.context("cannot merge")))
-            .collect()
-    }
+pub(super) fn key_columns(upsert: &Upsert, schema: &Schema) -> Result<Vec<usize>> {
+    let names = || schema.fields().iter().map(|field| field.name().as_str());
+    upsert.key.iter().map(|name| require_column(names(), name).map_err(|error| error.context("cannot merge"))).collect()
 }
 
 pub struct Merging {
@@ -85,12 +66,12 @@ impl Merging {
         if merge.is_none() && plan.old_columns.is_none() {
             return Ok(None);
         }
-        let old = match merge.and_then(|merge| merge.onto.as_ref()) {
+        let old = match &target.merges_onto {
             Some(onto) => plan.files_there(onto)?,
             None if target.if_exists == IfExists::Append => plan.files_there(&target.directory)?,
             None => Vec::new(),
         };
-        let key = merge.map_or(Ok(Vec::new()), |merge| merge.columns(&plan.rows))?;
+        let key = merge.map_or(Ok(Vec::new()), |merge| key_columns(merge, &plan.rows))?;
         let names = plan.rows.fields().iter().map(|field| field.name().as_str());
         plan.rows
             .fields()
@@ -250,7 +231,7 @@ impl Merging {
         job: &Job,
     ) -> Result<Vec<String>> {
         let newest = std::mem::take(&mut lock(&self.new).newest);
-        let is_copy = plan.target.merge.as_ref().is_some_and(|merge| merge.onto.is_some());
+        let is_copy = plan.target.merges_onto.is_some();
         let changes_all = is_copy || plan.old_columns.is_some();
         let superseded = Mutex::new(Vec::new());
         let mut key_columns: Vec<usize> = self.key.iter().map(|(column, _)| *column).collect();

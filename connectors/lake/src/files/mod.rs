@@ -1,4 +1,4 @@
-//! Directories of part files, as a job's end: a format on some storage.
+//! Directories of part files, as a source and a target: a format on some storage.
 
 mod chunked;
 mod columns;
@@ -9,6 +9,7 @@ mod layout;
 mod listing;
 mod markers;
 mod merge;
+mod options;
 pub(crate) mod partitions;
 mod planned;
 mod reading;
@@ -24,20 +25,18 @@ mod text_input;
 mod version;
 mod whole;
 
-pub use chunked::{ChunkSink, Chunked};
 pub use columns::widen;
 pub(crate) use detect::Kind;
 pub use existing::{Description, columns_beyond};
 pub use layout::{FileFormat, Types};
 pub(crate) use listing::first_file;
 pub use markers::Marker;
-pub use merge::Merge;
+pub use options::{FileOptions, target};
 pub use partitions::PartitionKey;
 pub(crate) use planned::InTable;
 pub use rejects::publish_rejects;
-pub use shares::Shares;
 pub(crate) use source::TableDirectory;
 pub use source::{Dataset, FileSource, Wanted};
-pub use target::FileTarget;
+pub use target::{FileTarget, require_no_more};
 pub use text_input::TextInput;
 pub(crate) use version::LastCommit;

@@ -13,7 +13,7 @@ pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 const MOST_NAME_BYTES: usize = 255;
 
 /// A key and where its value comes from.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct PartitionKey {
     pub name: String,
     /// With none, each row has it in the column of that name.

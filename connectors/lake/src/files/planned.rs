@@ -6,20 +6,22 @@ use arrow_array::cast::AsArray;
 use arrow_array::{BinaryArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
-use ladle_core::{Error, Job, Result, Source, SqlType, Step, Stepped};
-use ladle_storage::{Catalog, IfExists, Location, Staging};
+use ladle_core::{
+    Chunks, CommitGuard, Error, IfExists, Job, ReadBack, Result, RunShares, Source, Sources, SqlType, Step, Stepped,
+    TargetPlan, Volume, write_staged,
+};
+use ladle_storage::{Catalog, Location, Staging};
 use ladle_values::fit::Fit;
 
 use super::chunked::Chunked;
 use super::layout::{FileFormat, Layout};
 use super::listing::{DataFile, list};
 use super::partitions::directory_name;
-use super::shares::Shares;
+use super::shares::{self};
 use super::sink::FileSink;
 use super::source::{Dataset, Wanted};
 use super::target::FileTarget;
 use super::text_input::TextInput;
-use crate::target::{Planned, TargetSink};
 
 #[derive(Clone)]
 pub struct PlannedFiles {
@@ -109,43 +111,12 @@ impl PlannedFiles {
         let source = Box::new(self.dataset(files, columns).source(Wanted::all(&self.rows, zone)));
         let Some(InTable { fit, .. }) = self.table.clone() else { return source };
         let schema = self.source.clone();
-        Box::new(Stepped { source, schema: schema.clone(), step: Arc::new(move |batch| fit.undo(&batch, &schema)) })
-    }
-
-    pub(super) fn as_chunk(&self, directory: Location) -> Box<dyn Planned> {
-        let target = FileTarget { directory, if_exists: IfExists::Fail, ..self.target.clone() };
-        Box::new(Self { is_chunk: true, target, ..self.clone() })
-    }
-
-    pub(super) fn sink(self, parts: usize, job: &Job) -> Result<FileSink> {
-        let FileTarget { directory, if_exists, identity, .. } = &self.target;
-        let staging = Staging::begin(directory, *if_exists, &ladle_core::digest(identity), self.catalog())?;
-        FileSink::new(self, staging, parts, job)
-    }
-}
-
-impl Planned for PlannedFiles {
-    fn schema(&self) -> SchemaRef {
-        match &self.table {
-            None if self.key_columns.is_empty() => self.layout.schema.clone(),
-            _ => self.rows.clone(),
-        }
-    }
-
-    fn describe(&self, parts: usize) -> String {
-        let (directory, name) = (&self.target.directory, self.layout.file_name(0));
-        let keys: String = self
-            .target
-            .partition_by
-            .iter()
-            .map(|key| format!("{}={}/", key.name, key.value.as_deref().unwrap_or("...")))
-            .collect();
-        let count = if self.key_columns.is_empty() { format!("up to {parts} ") } else { String::new() };
-        format!("{directory}, as {count}files named like {keys}{name}")
-    }
-
-    fn open(self: Box<Self>, parts: usize, job: &Job) -> Result<Box<dyn TargetSink>> {
-        Ok(Box::new(self.sink(parts, job)?))
+        Box::new(Stepped {
+            source,
+            schema: schema.clone(),
+            step: Arc::new(move |batch| fit.undo(&batch, &schema)),
+            finish: None,
+        })
     }
 
     /// In ambiguous text, a string that equals the text which the user chose for NULL is read as NULL.
@@ -163,19 +134,61 @@ impl Planned for PlannedFiles {
         }))
     }
 
-    fn in_chunks(&self) -> Result<Chunked> {
-        Chunked::new(self.clone())
+    pub(super) fn as_chunk(&self, directory: Location) -> Self {
+        let target = FileTarget { directory, if_exists: IfExists::Fail, ..self.target.clone() };
+        Self { is_chunk: true, target, ..self.clone() }
     }
 
-    fn in_shares(&self, job: &Job) -> Result<Shares> {
-        Shares::open(self.clone(), job)
+    pub(super) fn sink(self, parts: usize, job: &Job) -> Result<FileSink> {
+        let FileTarget { directory, if_exists, identity, .. } = &self.target;
+        let staging = Staging::begin(directory, *if_exists, &ladle_core::digest(identity), self.catalog())?;
+        FileSink::new(self, staging, parts, job)
+    }
+}
+
+impl TargetPlan for PlannedFiles {
+    fn schema(&self) -> SchemaRef {
+        match &self.table {
+            None if self.key_columns.is_empty() => self.layout.schema.clone(),
+            _ => self.rows.clone(),
+        }
     }
 
-    fn as_share(&self, directory: Location) -> Result<Box<dyn Planned>> {
-        Ok(self.as_chunk(directory))
+    fn describe(&mut self, &Volume { parts, .. }: &Volume) -> Result<Vec<String>> {
+        let (directory, name) = (&self.target.directory, self.layout.file_name(0));
+        let keys: String = self
+            .target
+            .partition_by
+            .iter()
+            .map(|key| format!("{}={}/", key.name, key.value.as_deref().unwrap_or("...")))
+            .collect();
+        let count = if self.key_columns.is_empty() { format!("up to {parts} ") } else { String::new() };
+        Ok(vec![format!("{directory}, as {count}files named like {keys}{name}")])
     }
 
-    fn read(&self) -> Result<Box<dyn Source>> {
+    fn write(&mut self, rows: Sources<'_>, volume: &Volume, guard: &dyn CommitGuard, job: &Job) -> Result<()> {
+        write_staged(rows()?, Box::new(self.clone().sink(volume.writers, job)?), volume.parts, guard, job)
+    }
+
+    fn read_back(&self) -> Result<ReadBack> {
+        Ok(ReadBack { as_stored: self.as_stored(), ..ReadBack::default() })
+    }
+
+    fn in_chunks(&self, cut: &mut dyn FnMut() -> Result<Vec<String>>, job: &Job) -> Result<Box<dyn Chunks>> {
+        Ok(Box::new(Chunked::new(self.clone())?.open(cut, job)?))
+    }
+
+    fn in_shares(self: Box<Self>, _: usize, run: RunShares<'_>, job: &Job) -> Result<()> {
+        shares::write(*self, run, job)
+    }
+
+    fn as_share(&mut self, ticket: &str, _: usize) -> Result<String> {
+        let (directory, receipt) = shares::new_attempt(&self.target.directory, ticket)?;
+        *self = self.as_chunk(directory);
+        Ok(receipt)
+    }
+
+    fn read(&self, _: &Job) -> Result<Box<dyn Source>> {
         let directory = &self.target.directory;
         directory.status()?.ok_or_else(|| Error::storage(format!("{directory} does not exist")))?;
         Ok(self.read_files(self.files_there(directory)?, self.old_columns.clone()))

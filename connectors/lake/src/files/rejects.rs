@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use ladle_core::{Error, Job, Result};
-use ladle_storage::{Change, IfExists, Location, Staging};
+use ladle_core::{Error, IfExists, Job, Result};
+use ladle_storage::{Change, Location, Staging};
 
 use super::Marker;
 

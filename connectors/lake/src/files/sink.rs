@@ -1,9 +1,8 @@
 //! Writing rows into a directory: its part files or partitions, its markers, and the commit.
 
 use arrow_array::RecordBatch;
-use ladle_core::{Emit, Job, PartWriter, Result, Sink, Source, Tally};
-use ladle_storage::{Change, IfExists, State, last_commit};
-use serde_json::Value;
+use ladle_core::{Emit, Error, IfExists, Job, NewCheckpoint, PartWriter, Result, Sink, Source, StagedSink, Tally};
+use ladle_storage::{Change, State, last_commit};
 
 use super::layout::FileFormat;
 use super::listing::{DataFile, list};
@@ -12,7 +11,6 @@ use super::merge::Merging;
 use super::planned::PlannedFiles;
 use super::spread::{Gatherer, Spread};
 use super::staged::{StagedFile, StagedFiles};
-use crate::target::TargetSink;
 
 pub struct FileSink {
     pub(super) plan: PlannedFiles,
@@ -37,7 +35,7 @@ impl FileSink {
     pub(super) fn new(plan: PlannedFiles, staging: ladle_storage::Staging, parts: usize, job: &Job) -> Result<Self> {
         let target = &plan.target;
         let mut change = Change::default();
-        if target.is_incremental || target.merge.as_ref().is_some_and(|merge| merge.onto.is_none()) {
+        if target.is_incremental || (target.merge.is_some() && target.merges_onto.is_none()) {
             change.last_commit = last_commit(&target.directory)?;
             let mut state = State::read(&target.directory)?;
             if target.if_exists == IfExists::Replace {
@@ -146,7 +144,7 @@ impl Sink for FileSink {
     }
 
     fn prepare(&mut self) -> Result<()> {
-        let threads = self.parts.max(std::thread::available_parallelism().map_or(1, usize::from).min(4));
+        let threads = self.parts.max(ladle_core::pool::threads().min(4));
         if let Some(merging) = self.merging.as_ref().filter(|merging| merging.holds_rows()) {
             merging.yield_to_old(&self.plan, threads, &self.job)?;
             let mut route = self.route(0)?;
@@ -175,7 +173,7 @@ impl Sink for FileSink {
     }
 }
 
-impl TargetSink for FileSink {
+impl StagedSink for FileSink {
     fn read_back(&self) -> Result<Box<dyn Source>> {
         let mut files = list(&self.files.staging.file(""))?;
         if self.merging.is_some() {
@@ -188,9 +186,10 @@ impl TargetSink for FileSink {
         self.merging.as_ref().map_or(Ok(()), |merging| merging.left_out(&self.plan, emit))
     }
 
-    fn set_mark(&mut self, source: &str, mark: Value, generation: u64) {
+    fn set_checkpoint(&mut self, new: NewCheckpoint) -> Result<()> {
         let state = self.change.state.get_or_insert_default();
-        state.generation = generation;
-        state.set_mark(source, mark);
+        state.generation = new.generation;
+        state.set_mark(&new.source, serde_json::to_value(new.checkpoint).map_err(Error::internal)?);
+        Ok(())
     }
 }

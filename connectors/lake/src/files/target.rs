@@ -1,27 +1,29 @@
-//! A directory as an import's target: what the user asked for, and checking that against what is there.
+//! A directory as a target: what the user asked for, and checking that against what is there.
 
 use std::fmt;
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{Field, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_core::{Error, Remedy, Result, SqlType};
+use ladle_core::{
+    Ability, AskZone, Checkpoint, Error, IfExists, Remedy, Request, Result, Setting, Sharing, Spelling, SqlType,
+    Stored, Target, TargetPlan, Upsert,
+};
 use ladle_formats::{Codec, Naming};
 use ladle_storage::{
-    Catalog, Entry, IfExists, Location, State, has_unfinished_commit, recover, recover_above, require_plain_files,
+    Catalog, Entry, Location, State, admit, has_unfinished_commit, recover, recover_above, require_plain_files,
 };
 use ladle_values::convert::{find_column, require_column};
-use serde_json::Value;
 
 use super::detect::Kind;
-use super::existing::{Sample, require_earlier_import};
+use super::existing::{Sample, columns_beyond, require_earlier_import};
 use super::layout::{FileFormat, Layout, Types};
 use super::listing::first_file;
 use super::markers::{Marker, TextMarkers};
-use super::merge::Merge;
+use super::merge::key_columns as merge_key_columns;
 use super::partitions::{PartitionKey, directory_name};
 use super::planned::PlannedFiles;
+use super::source::Dataset;
 use super::text_input::TextInput;
-use crate::target::{AskZone, Planned, Stored, Target};
 
 #[derive(Clone)]
 pub struct FileTarget {
@@ -40,30 +42,25 @@ pub struct FileTarget {
     /// Tells a rerun of this job from other jobs that write to the directory. Only its hash is stored.
     pub identity: String,
     pub partition_by: Vec<PartitionKey>,
-    pub merge: Option<Merge>,
-    /// Whether the directory is to remember its columns, and follow the source when that gains one.
-    pub is_incremental: bool,
     /// The columns of the text that is there, where the directory does not remember them.
     pub old_columns: Option<Vec<String>>,
+    /// Where the old rows of a merge are, if not in the directory.
+    pub merges_onto: Option<Location>,
+    /// These two come with the request for a plan.
+    pub(crate) merge: Option<Upsert>,
+    /// Whether the directory is to remember its columns, and follow the source when that gains one.
+    pub(crate) is_incremental: bool,
 }
 
 impl FileTarget {
-    /// A new directory of part files with real types.
-    pub fn new(directory: Location, format: FileFormat) -> Self {
+    /// The same directory for the request. Increments and merges add to one that exists.
+    pub(crate) fn for_request(&self, request: &Request<'_>) -> Self {
+        let adds = (request.keeps_checkpoint || request.upsert.is_some()) && self.merges_onto.is_none();
         Self {
-            directory,
-            if_exists: IfExists::Fail,
-            format,
-            codec: None,
-            types: Types::Real,
-            types_are_chosen: false,
-            prefix: "part-m-".into(),
-            naming: Naming::default(),
-            identity: String::new(),
-            partition_by: Vec::new(),
-            merge: None,
-            is_incremental: false,
-            old_columns: None,
+            if_exists: if adds && self.if_exists == IfExists::Fail { IfExists::Append } else { self.if_exists },
+            merge: request.upsert.clone(),
+            is_incremental: request.keeps_checkpoint,
+            ..self.clone()
         }
     }
 
@@ -74,9 +71,9 @@ impl FileTarget {
         Ok(fixed.collect::<Result<Vec<_>>>()?.join("/"))
     }
 
-    pub(crate) fn stored_with(&self, source: &str, catalog: Option<&dyn Catalog>) -> Result<Stored> {
+    pub(crate) fn recover_with(&self, source: &str, catalog: Option<&dyn Catalog>) -> Result<Stored> {
         recover_above(&self.directory)?;
-        if !IfExists::Append.admit(&self.directory)? {
+        if !admit(IfExists::Append, &self.directory)? {
             return Ok(Stored::default());
         }
         recover(&self.directory, catalog)?;
@@ -88,33 +85,26 @@ impl FileTarget {
         Ok(Stored {
             has_data: first_file(&self.directory.join(&self.scope()?), &[])?.is_some(),
             is_intact: added.collect::<Result<Vec<_>>>()?.iter().all(Option::is_some),
-            mark: state.marks.remove(source),
+            checkpoint: state.marks.remove(source).map(Checkpoint::read).transpose()?,
             generation: state.generation,
         })
     }
 
-    /// For reading the directory as these columns, whatever its format and types are.
-    pub fn plan_reading(&self, schema: SchemaRef, zone: TimeZone) -> Result<Box<dyn Planned>> {
-        let target = Self { partition_by: Vec::new(), merge: None, ..self.clone() };
-        let mut planned = target.plan_files(schema, &mut || Ok(zone.clone()))?;
-        planned.layout.zone = zone;
-        Ok(Box::new(planned))
-    }
-
     /// For a directory that no catalog describes.
     fn plan_alone(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<PlannedFiles> {
-        let entries = if self.if_exists.admit(&self.directory)? { self.directory.list()? } else { Vec::new() };
+        let entries = if admit(self.if_exists, &self.directory)? { self.directory.list()? } else { Vec::new() };
         require_plain_files(&self.directory, &entries)?;
         let replaces = self.if_exists == IfExists::Replace;
         if replaces {
             require_earlier_import(&self.directory, &entries, &self.prefix)?;
         } else if Marker::among(&entries).contains(&Marker::Hive) {
             return Err(Error::usage(format!(
-                "{} holds a Hive table, whose layout and statistics this would break; name the table with --hive-import --hive-table",
-                self.directory
+                "{} holds a Hive table, whose layout and statistics this would break; name the table with {}",
+                self.directory,
+                Setting("hive://")
             )));
         }
-        let old = self.merge.as_ref().and_then(|merge| merge.onto.as_ref());
+        let old = self.merges_onto.as_ref();
         let sample = match Sample::take(old.unwrap_or(&self.directory)) {
             Err(_) if replaces && old.is_none() => None,
             sample => sample?,
@@ -163,10 +153,8 @@ impl FileTarget {
     /// The columns of the files that are there, if the source has others now.
     fn old_columns(&self, sample: &Sample, layout: &Layout) -> Result<Option<Vec<String>>> {
         let names = |schema: &SchemaRef| schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
-        let (new, remembered) = (
-            names(&layout.source),
-            State::read(self.merge.as_ref().and_then(|merge| merge.onto.as_ref()).unwrap_or(&self.directory))?.columns,
-        );
+        let (new, remembered) =
+            (names(&layout.source), State::read(self.merges_onto.as_ref().unwrap_or(&self.directory))?.columns);
         let named = Some(remembered).filter(|names| !names.is_empty()).or(self.old_columns.clone());
         if let FileFormat::Text(text) = &self.format
             && let Some(count) = sample.count_fields(&TextInput::of(text))?
@@ -225,7 +213,7 @@ impl FileTarget {
             _ => matches!(self.types, Types::Sqoop { .. }) || (has_instants && !key_columns.is_empty()),
         };
         let zone = if needs_zone { zone()? } else { TimeZone::UTC };
-        self.merge.iter().try_for_each(|merge| merge.columns(&schema).map(drop))?;
+        self.merge.iter().try_for_each(|merge| merge_key_columns(merge, &schema).map(drop))?;
         self.scope()?;
         let layout = Layout::new(&self, schema.project(&stored_columns)?.into(), zone)?;
         let (source, rows) = (schema.clone(), schema);
@@ -244,12 +232,50 @@ impl FileTarget {
 }
 
 impl Target for FileTarget {
-    fn stored(&self, source: &str) -> Result<Stored> {
-        self.stored_with(source, None)
+    fn abilities(&self) -> &'static [Ability] {
+        &[Ability::Append, Ability::Replace, Ability::Upsert, Ability::Checkpoint, Ability::Resume]
     }
 
-    fn foreseen(&self, source: &str) -> Result<Stored> {
-        if !IfExists::Append.admit(&self.directory)? {
+    fn plan(&mut self, request: Request<'_>) -> Result<Box<dyn TargetPlan>> {
+        Ok(Box::new(self.for_request(&request).plan_alone(request.schema, request.zone)?))
+    }
+
+    /// The files are read whatever their format and types are.
+    fn plan_reading(
+        &mut self,
+        schema: SchemaRef,
+        zone: &TimeZone,
+        has_all_columns: bool,
+    ) -> Result<Box<dyn TargetPlan>> {
+        if has_all_columns {
+            let stated = Dataset::list(&self.directory, TextInput::default())?.stated_columns()?.unwrap_or_default();
+            stated.iter().try_for_each(ladle_values::foreign_types::require_readable)?;
+            require_no_more(&columns_beyond(&stated, &schema), &self.directory, &"the source")?;
+        }
+        let target = Self { partition_by: Vec::new(), ..self.clone() };
+        let mut planned = target.plan_files(schema, &mut || Ok(zone.clone()))?;
+        planned.layout.zone = zone.clone();
+        Ok(Box::new(planned))
+    }
+
+    fn spelling(&self) -> Option<Spelling> {
+        if let FileFormat::Text(text) = &self.format { Some(text.spelling) } else { None }
+    }
+
+    fn replaces_rows(&self) -> bool {
+        matches!(self.if_exists, IfExists::Replace | IfExists::ReplacePartitions)
+    }
+
+    fn sharing(&self) -> Result<Sharing> {
+        Ok(Sharing::OneCommit)
+    }
+
+    fn recover(&self, source: &str) -> Result<Stored> {
+        self.recover_with(source, None)
+    }
+
+    fn inspect(&self, source: &str) -> Result<Stored> {
+        if !admit(IfExists::Append, &self.directory)? {
             return Ok(Stored::default());
         }
         let stored = self.stored_in(State::foreseen(&self.directory)?, source)?;
@@ -257,18 +283,15 @@ impl Target for FileTarget {
     }
 
     /// They are others' directories too, so those that cannot be read are passed over.
-    fn marks_nearby(&self, source: &str) -> Vec<Value> {
+    fn checkpoints_nearby(&self, source: &str) -> Vec<Checkpoint> {
         const MOST_NEARBY: usize = 16;
         let parent = self.directory.parent();
         let mut entries = parent.list().unwrap_or_default();
         entries.retain(|entry| entry.is_directory && !entry.name.starts_with('.'));
         entries.sort_by_key(|entry| entry.modified);
-        let mark = |entry: &Entry| State::read(&parent.join(&entry.name)).ok()?.marks.remove(source);
+        let mark =
+            |entry: &Entry| Checkpoint::read(State::read(&parent.join(&entry.name)).ok()?.marks.remove(source)?).ok();
         entries.iter().rev().take(MOST_NEARBY).filter_map(mark).collect()
-    }
-
-    fn plan(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>> {
-        Ok(Box::new(self.plan_alone(schema, zone)?))
     }
 }
 
@@ -276,4 +299,14 @@ impl fmt::Display for FileTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.directory.fmt(f)
     }
+}
+
+/// Fails if a directory that is compared with `other` has any of these columns more.
+pub fn require_no_more(columns: &[Field], directory: &Location, other: &dyn fmt::Display) -> Result<()> {
+    let Some(column) = columns.first() else { return Ok(()) };
+    Err(Error::data(format!(
+        "{directory} and {other} differ: only the first has the column {}; {} names those to compare",
+        column.name(),
+        Setting("columns")
+    )))
 }

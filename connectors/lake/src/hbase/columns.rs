@@ -11,7 +11,7 @@ use super::client::{Cluster, Families, TableName};
 pub const SEPARATOR: u8 = b'_';
 
 /// Where the user wants the columns of a table to be stored.
-#[derive(Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Mapping {
     pub key: Vec<String>,
     /// The family of the columns that `places` does not list.

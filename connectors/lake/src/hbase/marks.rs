@@ -7,9 +7,8 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use ladle_core::{Error, Job, Result};
+use ladle_core::{Checkpoint, Error, Job, Result};
 use ladle_storage::{overtaken, run_id};
-use serde_json::Value;
 
 use super::client::cells::Cell;
 use super::client::{Cluster, ScanSpec as Scan, TableName};
@@ -49,7 +48,7 @@ impl Marks {
         Ok(found)
     }
 
-    pub fn read(&self, source: &str) -> Result<Option<Value>> {
+    pub fn read(&self, source: &str) -> Result<Option<Checkpoint>> {
         if !self.cluster.has_table(&self.table)? {
             return Ok(None);
         }
@@ -103,8 +102,9 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub fn store(&self, source: &str, mark: &Value) -> Result<()> {
-        let is_stored = self.marks.put_if(self.run.as_bytes(), &[(source, mark.to_string().as_bytes())])?;
+    pub fn store(&self, source: &str, checkpoint: &Checkpoint) -> Result<()> {
+        let mark = serde_json::to_vec(checkpoint).map_err(Error::internal)?;
+        let is_stored = self.marks.put_if(self.run.as_bytes(), &[(source, &mark)])?;
         is_stored.then_some(()).ok_or_else(|| overtaken(&self.marks.row))
     }
 }

@@ -1,4 +1,4 @@
-//! An HBase table as an import's target. It has no commit: rows show as they are written, and a rerun converges.
+//! An HBase table as a target. It has no commit: rows show as they are written, and a rerun converges.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,12 +6,15 @@ use std::sync::Arc;
 use arrow_array::{Array, BooleanArray, RecordBatch, new_null_array};
 use arrow_schema::SchemaRef;
 use jiff::tz::TimeZone;
-use ladle_core::{Error, Job, PartWriter, Result, Sink, Source, SqlType, Step, Tally};
+use ladle_core::{
+    Ability, Among, CommitGuard, Error, Job, NewCheckpoint, PartWriter, ReadBack, Request, Result, Sampler, Setting,
+    Sharing, Sink, Source, SourceTable, Sources, SqlType, StagedSink, Step, Stored, Tally, Target, TargetPlan, Upsert,
+    Volume, write_staged,
+};
 use ladle_values::Spelling;
 use ladle_values::convert::{find_column, require_column};
 use ladle_values::java_bytes::is_bytes;
 use ladle_values::spell::Speller;
-use serde_json::Value;
 
 use super::client::cells::{Cell, CellType as Kind};
 use super::client::{Cluster, Families, Mutations, ScanSpec as Scan, TableName};
@@ -21,15 +24,11 @@ use super::encode::{row_keys, texts, truths};
 use super::held::HeldRows;
 use super::marks::{Hold, Marks};
 use super::table::HBaseTable;
-use crate::target::{AskZone, Planned, Stored, Target, TargetSink};
 
 /// How many keys are drawn to choose a new table's regions.
 const SAMPLE_KEYS: usize = 20_000;
 const ROWS_PER_REGION: u64 = 250_000;
 const MOST_REGIONS: u64 = 128;
-
-/// Gives about this share of the source's rows, with the row key's columns at least.
-pub type Sampler = Arc<dyn Fn(f64) -> Result<Box<dyn Source>> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct HBaseTarget {
@@ -61,9 +60,72 @@ struct PlannedTable {
     zone: TimeZone,
 }
 
+impl HBaseTarget {
+    /// Rows replace each other by their row key, so an upsert by other columns cannot be done.
+    fn require_row_key(&self, upsert: &Upsert) -> Result<()> {
+        let is_among = |names: &[String], others: &[String]| {
+            names.iter().all(|name| find_column(others.iter().map(String::as_str), name).is_some())
+        };
+        let (key, row_key) = (&upsert.key, &self.mapping.key);
+        let is_unique = !self.unique_key.is_empty() && is_among(&self.unique_key, key);
+        if is_among(key, row_key) && (is_among(row_key, key) || is_unique) {
+            return Ok(());
+        }
+        Err(Error::usage(format!(
+            "HBase replaces rows by their row key, which is {}, and not by {}; name those columns with {}",
+            row_key.join(","),
+            Setting("merge_key"),
+            Setting("hbase_row_key")
+        )))
+    }
+}
+
 impl Target for HBaseTarget {
+    fn abilities(&self) -> &'static [Ability] {
+        &[Ability::Append, Ability::Upsert, Ability::Delete, Ability::Checkpoint]
+    }
+
+    /// Settles the row key, and has the source read the columns that it and the deletes need.
+    fn adapt_to(&mut self, source: &mut dyn SourceTable) -> Result<()> {
+        let key = &mut self.mapping.key;
+        if source.is_transformed() {
+            if key.is_empty() {
+                *key = source.key_and_size()?.0;
+            }
+            return Ok(());
+        }
+        (self.unique_key, self.estimated_rows) = source.key_and_size()?;
+        if key.is_empty() {
+            let split_column = source.split_column().and_then(|name| name.rsplit('.').next());
+            *key = split_column.map_or(self.unique_key.clone(), |name| vec![name.to_owned()]);
+            if split_column.is_some() {
+                let (split_by, row_key) = (Setting("split_by"), Setting("hbase_row_key"));
+                log::info!("As in Sqoop, the row key is the {split_by} column; {row_key} names another.");
+            }
+        }
+        self.sampler = Some(source.sampler(key));
+        self.unstored = key.iter().chain(&self.deleted_if).filter(|name| source.include(name)).cloned().collect();
+        Ok(())
+    }
+
+    fn spelling(&self) -> Option<Spelling> {
+        Some(Spelling::Java)
+    }
+
+    fn always_upserts(&self) -> bool {
+        true
+    }
+
+    fn sharing(&self) -> Result<Sharing> {
+        Ok(Sharing::Whole("HBase's own servers set the pace"))
+    }
+
+    fn plan_reading(&mut self, schema: SchemaRef, zone: &TimeZone, _: bool) -> Result<Box<dyn TargetPlan>> {
+        Self { creates: false, ..self.clone() }.plan(Request::new(schema, &mut || Ok(zone.clone())))
+    }
+
     /// A table that was dropped or emptied starts over.
-    fn stored(&self, source: &str) -> Result<Stored> {
+    fn recover(&self, source: &str) -> Result<Stored> {
         let mut has_data = false;
         if self.cluster.has_table(&self.name)? {
             self.cluster.scan(
@@ -75,30 +137,29 @@ impl Target for HBaseTarget {
                 },
             )?;
         }
-        let mark = if has_data { Marks::of(&self.cluster, &self.name).read(source)? } else { None };
-        Ok(Stored { has_data, mark, ..Stored::default() })
+        let checkpoint = if has_data { Marks::of(&self.cluster, &self.name).read(source)? } else { None };
+        Ok(Stored { has_data, checkpoint, ..Stored::default() })
     }
 
-    fn foreseen(&self, source: &str) -> Result<Stored> {
-        self.stored(source)
-    }
-
-    fn plan(&self, schema: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>> {
+    fn plan(&mut self, request: Request<'_>) -> Result<Box<dyn TargetPlan>> {
+        let Request { schema, zone, upsert, keeps_checkpoint } = request;
+        upsert.iter().try_for_each(|upsert| self.require_row_key(upsert))?;
         let names = || schema.fields().iter().map(|field| field.name().as_str());
         let deleted_if = self.deleted_if.as_ref().map(|name| require_column(names(), name)).transpose()?;
         let unstored: Vec<String> = self.unstored.iter().chain(&self.deleted_if).cloned().collect();
         let (columns, key) = (self.mapping.declare(&schema, &unstored)?, self.mapping.key_columns(&schema)?);
         let wanted = families(&columns);
         if wanted.is_empty() && deleted_if.is_none() {
-            return Err(Error::usage(
-                "every column is in the row key, and HBase keeps no row without a cell; add -D sqoop.hbase.add.row.key=true",
-            ));
+            return Err(Error::usage(format!(
+                "every column is in the row key, and HBase keeps no row without a cell; add {}",
+                Setting("stores_key")
+            )));
         } else if let Some(bad) =
             wanted.iter().find(|family| !(1..=127).contains(&family.len()) || family.contains([':', '/', '\\']))
         {
             return Err(Error::usage(format!("{bad:?} is no name for a column family")));
         } else if !self.creates {
-            require_families(&self.cluster, &self.name, &wanted, "; --hbase-create-table creates it")?;
+            require_families(&self.cluster, &self.name, &wanted, &format!("; {} creates it", Setting("create_table")))?;
         }
         // Java's bytes count every date and time from 1970 in UTC.
         let needs_zone = schema.fields().iter().any(|field| {
@@ -106,7 +167,8 @@ impl Target for HBaseTarget {
             own == SqlType::Timestamp || (is_bytes(field) && (own.has_date() || own.is_time()))
         });
         let zone = if needs_zone { zone()? } else { TimeZone::UTC };
-        Ok(Box::new(PlannedTable { target: self.clone(), schema, columns, key, deleted_if, zone }))
+        let target = Self { is_incremental: keeps_checkpoint, ..self.clone() };
+        Ok(Box::new(PlannedTable { target, schema, columns, key, deleted_if, zone }))
     }
 }
 
@@ -128,7 +190,10 @@ impl PlannedTable {
             regions.unwrap_or((estimated_rows.unwrap_or(0).div_ceil(ROWS_PER_REGION)).min(MOST_REGIONS) as usize);
         let Some(sampler) = sampler.as_ref().filter(|_| regions > 1) else {
             return if regions > 1 {
-                Err(Error::usage("the keys of SQL's rows are not known beforehand; leave out --hbase-regions"))
+                Err(Error::usage(format!(
+                    "the keys of SQL's rows are not known beforehand; leave out {}",
+                    Setting("regions")
+                )))
             } else {
                 Ok(Vec::new())
             };
@@ -173,59 +238,29 @@ impl PlannedTable {
         Ok(false)
     }
 
-    fn deleted_rows(&self, batch: &RecordBatch) -> Result<Option<BooleanArray>> {
-        self.deleted_if.map(|column| truths(batch, column, &self.speller())).transpose()
-    }
-}
-
-impl Planned for PlannedTable {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    fn describe(&self, _: usize) -> String {
-        let cells: Vec<_> =
-            cells(&self.columns).map(|(_, family, qualifier)| format!("{family}:{qualifier}")).collect();
-        format!(
-            "{}, with the row key {} and the cells {}",
-            self.target,
-            self.target.mapping.key.join("_"),
-            cells.join(", ")
-        )
-    }
-
-    fn open(mut self: Box<Self>, _: usize, job: &Job) -> Result<Box<dyn TargetSink>> {
+    /// No row is written until there are `min_rows`.
+    fn sink(mut self, min_rows: u64, job: &Job) -> Result<TableSink> {
         self.target.cluster = self.target.cluster.for_job(job);
         let is_new = self.target.creates && self.create()?;
         let HBaseTarget { cluster, name, unique_key, mapping, is_incremental, deletes_nulls, .. } = &self.target;
         cluster.regions(name)?;
         let is_in_key = |name: &String| find_column(mapping.key.iter().map(String::as_str), name).is_some();
-        Ok(Box::new(TableSink {
+        Ok(TableSink {
             hold: is_incremental.then(|| Marks::of(cluster, name).hold()).transpose()?,
             has_unique_parts: !unique_key.is_empty() && unique_key.iter().all(is_in_key),
             deletes_nulls: *deletes_nulls && !is_new,
-            plan: *self,
+            plan: self,
             keys: DistinctKeys::default(),
-            held: HeldRows::default(),
-            mark: None,
+            held: HeldRows::until(min_rows),
+            checkpoint: None,
             job: job.clone(),
-        }))
-    }
-
-    fn read(&self) -> Result<Box<dyn Source>> {
-        let HBaseTarget { cluster, name, .. } = &self.target;
-        let table = HBaseTable::open(cluster, name, Some(self.columns.clone()), self.zone.clone())?;
-        Ok(Box::new(table.with_key_parts(self.key.len()).source()))
-    }
-
-    fn shared_key(&self) -> Option<Vec<usize>> {
-        Some(self.key.clone())
+        })
     }
 
     /// Rows that are deleted, or have no cell, are not there, and nor is a column that is not stored.
-    fn as_stored(&self) -> Option<Step> {
+    fn as_stored(&self) -> Step {
         let plan = self.clone();
-        Some(Arc::new(move |batch| {
+        Arc::new(move |batch| {
             let deleted = plan.deleted_rows(&batch)?;
             let is_stored = |row| {
                 cells(&plan.columns).any(|(column, ..)| batch.column(column).is_valid(row))
@@ -237,7 +272,43 @@ impl Planned for PlannedTable {
             });
             let (stored, rows) = (RecordBatch::try_new(batch.schema(), columns.collect())?, 0..batch.num_rows());
             Ok(arrow_select::filter::filter_record_batch(&stored, &rows.map(is_stored).collect())?)
-        }))
+        })
+    }
+
+    fn deleted_rows(&self, batch: &RecordBatch) -> Result<Option<BooleanArray>> {
+        self.deleted_if.map(|column| truths(batch, column, &self.speller())).transpose()
+    }
+}
+
+impl TargetPlan for PlannedTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn describe(&mut self, _: &Volume) -> Result<Vec<String>> {
+        let cells: Vec<_> =
+            cells(&self.columns).map(|(_, family, qualifier)| format!("{family}:{qualifier}")).collect();
+        Ok(vec![format!(
+            "{}, with the row key {} and the cells {}",
+            self.target,
+            self.target.mapping.key.join("_"),
+            cells.join(", ")
+        )])
+    }
+
+    fn write(&mut self, rows: Sources<'_>, volume: &Volume, guard: &dyn CommitGuard, job: &Job) -> Result<()> {
+        write_staged(rows()?, Box::new(self.clone().sink(guard.min_rows(), job)?), volume.parts, guard, job)
+    }
+
+    fn read_back(&self) -> Result<ReadBack> {
+        let (key, as_stored) = (Some(self.key.clone()), Some(self.as_stored()));
+        Ok(ReadBack { key, among: Among::OtherKeys, as_stored, ..ReadBack::default() })
+    }
+
+    fn read(&self, _: &Job) -> Result<Box<dyn Source>> {
+        let HBaseTarget { cluster, name, .. } = &self.target;
+        let table = HBaseTable::open(cluster, name, Some(self.columns.clone()), self.zone.clone())?;
+        Ok(Box::new(table.with_key_parts(self.key.len()).source()))
     }
 }
 
@@ -249,7 +320,7 @@ struct TableSink {
     keys: DistinctKeys,
     held: HeldRows,
     hold: Option<Hold>,
-    mark: Option<(String, Value)>,
+    checkpoint: Option<NewCheckpoint>,
     job: Job,
 }
 
@@ -263,21 +334,18 @@ impl Sink for TableSink {
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        self.hold.iter().zip(&self.mark).try_for_each(|(hold, (source, mark))| hold.store(source, mark))
+        self.hold.iter().zip(&self.checkpoint).try_for_each(|(hold, new)| hold.store(&new.source, &new.checkpoint))
     }
 }
 
-impl TargetSink for TableSink {
+impl StagedSink for TableSink {
     fn read_back(&self) -> Result<Box<dyn Source>> {
-        self.plan.read()
+        self.plan.read(&self.job)
     }
 
-    fn hold_back(&mut self, rows: u64) {
-        self.held = HeldRows::until(rows);
-    }
-
-    fn set_mark(&mut self, source: &str, mark: Value, _: u64) {
-        self.mark = Some((source.into(), mark));
+    fn set_checkpoint(&mut self, checkpoint: NewCheckpoint) -> Result<()> {
+        self.checkpoint = Some(checkpoint);
+        Ok(())
     }
 }
 

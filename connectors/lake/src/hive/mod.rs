@@ -1,4 +1,4 @@
-//! Hive tables, through the metastore's Thrift service: as an import's target, and as a source.
+//! Hive tables, through the metastore's Thrift service: as a target, and as a source.
 
 mod catalog;
 mod connection;
@@ -7,6 +7,7 @@ mod definition;
 mod fields;
 mod matching;
 mod metastore;
+mod options;
 mod stanza;
 mod statistics;
 mod storage;
@@ -17,6 +18,7 @@ mod wire;
 
 pub use definition::TableName;
 pub use metastore::Metastore;
+pub use options::{EmptiedDirectory, HiveOptions, MetastoreOptions, target};
 pub use stanza::Stanza;
 pub use table::HiveTable;
 pub use target::{Creation, HiveTarget};

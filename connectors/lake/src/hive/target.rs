@@ -1,4 +1,4 @@
-//! A Hive table as an import's target: the one that is there, or one made for the source's columns.
+//! A Hive table as a target: the one that is there, or one made for the source's columns.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,10 +6,13 @@ use std::sync::Arc;
 use arrow_array::BinaryArray;
 use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_core::{Comments, Error, Result, SqlType};
+use ladle_core::{
+    Ability, AskZone, Comments, Error, IfExists, Request, Result, Setting, Sharing, SourceTable, SqlType, Target,
+    TargetPlan,
+};
 use ladle_formats::sqoop_types::avro_name;
 use ladle_formats::{Codec, avro_schema, require_distinct_names};
-use ladle_storage::{Catalog, IfExists, Location, has_unfinished_commit, require_plain_files};
+use ladle_storage::{Catalog, Location, has_unfinished_commit, require_plain_files};
 use ladle_values::build::Faults;
 use ladle_values::convert::{find_column, require_column};
 use ladle_values::fit::Fit;
@@ -26,12 +29,11 @@ use super::table::HiveTable;
 use super::types::{normalized, real_type, sqoop_type};
 use crate::files::partitions::{path_of, spell_values};
 use crate::files::{FileTarget, InTable, Kind, PartitionKey, TextInput, Types, first_file};
-use crate::target;
-use crate::target::{AskZone, Planned, Target};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Creation {
     Never,
+    #[default]
     IfAbsent,
     /// It is an error if the table exists.
     Always,
@@ -85,7 +87,10 @@ impl HiveTarget {
         let database = self.metastore.database_location(&self.name.database)?;
         Ok(match &self.stanza.location {
             Some(path) if self.has_own_directory && !self.metastore.locate(path)?.is_same(&self.files.directory)? => {
-                return Err(Error::usage("--external-table-dir and the stanza's LOCATION differ; give one of them"));
+                return Err(Error::usage(format!(
+                    "{} and the stanza's LOCATION differ; give one of them",
+                    Setting("external_table_dir")
+                )));
             }
             _ if self.has_own_directory => self.files.directory.to_string(),
             Some(path) => self.metastore.locate(path)?.to_string(),
@@ -171,7 +176,7 @@ impl HiveTarget {
             return Err(Error::usage("it is bucketed or skewed, and only Hive itself can lay out its files"));
         }
         for (name, _) in &self.types {
-            require_column(names(), name).map_err(|error| error.context("--map-column-hive"))?;
+            require_column(names(), name).map_err(|error| error.context(Setting("column_types")))?;
         }
         let mut keys = Vec::new();
         for (key, column) in self.keys(table)?.iter().zip(&table.keys) {
@@ -181,7 +186,8 @@ impl HiveTarget {
                 (None, None) => {
                     let name = &key.name;
                     return Err(Error::usage(format!(
-                        "it is partitioned by {name}, which is no column of the source; give --hive-partition-key {name} and its value"
+                        "it is partitioned by {name}, which is no column of the source; give {} {name} and its value",
+                        Setting("partition_key")
                     )));
                 }
                 (Some(_), Some(_)) => {
@@ -261,11 +267,11 @@ impl HiveTarget {
         })
     }
 
-    fn plan_table(&self, source: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>> {
+    fn plan_table(&self, source: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn TargetPlan>> {
         let found = self.metastore.table(&self.name)?;
         let mut table = match &found {
             None if self.creation == Creation::Never => {
-                return Err(Error::usage("there is no such table; --create-hcatalog-table creates it"));
+                return Err(Error::usage(format!("there is no such table; {} creates it", Setting("creation"))));
             }
             Some(table) if self.creation != Creation::Anew => table.clone(),
             _ => self.new_table(&source)?,
@@ -285,7 +291,8 @@ impl HiveTarget {
         let is_owned = found.as_ref().map_or(Ok(false), is_there)?;
         if exists && self.has_own_directory && !self.files.directory.is_same(&directory)? {
             log::warn!(
-                "As in Sqoop, --external-table-dir does not move a table that exists; the rows go to {directory}."
+                "As in Sqoop, {} does not move a table that exists; the rows go to {directory}.",
+                Setting("external_table_dir")
             );
         }
         let may_replace = self.overwrites || (files.if_exists != IfExists::Append && self.creation != Creation::Anew);
@@ -302,7 +309,8 @@ impl HiveTarget {
                 _ if may_replace => {}
                 _ => {
                     return Err(Error::usage(format!(
-                        "{written} holds files that are not the table's; --hive-overwrite replaces them"
+                        "{written} holds files that are not the table's; {} replaces them",
+                        Setting("if_exists")
                     )));
                 }
             }
@@ -350,22 +358,51 @@ fn usual_spelling(key: &Column, value: &str) -> Result<String> {
 }
 
 impl Target for HiveTarget {
-    fn stored(&self, source: &str) -> Result<target::Stored> {
-        let Some(table) = self.metastore.table(&self.name)? else { return Ok(target::Stored::default()) };
-        let catalog = Registrar { target: self.clone(), planned: None, job: String::new(), replaces: false };
-        self.files_of(&table).map_err(|error| self.refusal(error))?.stored_with(source, Some(&catalog as &dyn Catalog))
+    fn abilities(&self) -> &'static [Ability] {
+        &[
+            Ability::Append,
+            Ability::Replace,
+            Ability::Upsert,
+            Ability::ChangeSchema,
+            Ability::Checkpoint,
+            Ability::Resume,
+        ]
     }
 
-    fn foreseen(&self, source: &str) -> Result<target::Stored> {
-        let Some(table) = self.metastore.table(&self.name)? else { return Ok(target::Stored::default()) };
-        self.files_of(&table).map_err(|error| self.refusal(error))?.foreseen(source)
-    }
-
-    fn plan(&self, source: SchemaRef, zone: AskZone<'_>) -> Result<Box<dyn Planned>> {
-        self.plan_table(source, zone).map_err(|error| match error.kind() {
+    fn plan(&mut self, request: Request<'_>) -> Result<Box<dyn TargetPlan>> {
+        let target = Self { files: self.files.for_request(&request), ..self.clone() };
+        target.plan_table(request.schema, request.zone).map_err(|error| match error.kind() {
             ladle_core::ErrorKind::Usage => self.refusal(error),
             _ => error,
         })
+    }
+
+    fn plan_reading(&mut self, schema: SchemaRef, zone: &TimeZone, _: bool) -> Result<Box<dyn TargetPlan>> {
+        let mut as_it_is = Self { creation: Creation::Never, is_hcatalog: true, adds_columns: false, ..self.clone() };
+        as_it_is.plan(Request::new(schema, &mut || Ok(zone.clone())))
+    }
+
+    fn adapt_to(&mut self, source: &mut dyn SourceTable) -> Result<()> {
+        source.comments().map(|comments| self.comments = comments)
+    }
+
+    fn replaces_rows(&self) -> bool {
+        self.overwrites || self.creation == Creation::Anew
+    }
+
+    fn sharing(&self) -> Result<Sharing> {
+        Ok(Sharing::OneCommit)
+    }
+
+    fn recover(&self, source: &str) -> Result<ladle_core::Stored> {
+        let Some(table) = self.metastore.table(&self.name)? else { return Ok(ladle_core::Stored::default()) };
+        let catalog = Registrar { target: self.clone(), planned: None, job: String::new(), replaces: false };
+        self.files_of(&table).map_err(|error| self.refusal(error))?.recover_with(source, Some(&catalog as &dyn Catalog))
+    }
+
+    fn inspect(&self, source: &str) -> Result<ladle_core::Stored> {
+        let Some(table) = self.metastore.table(&self.name)? else { return Ok(ladle_core::Stored::default()) };
+        self.files_of(&table).map_err(|error| self.refusal(error))?.inspect(source)
     }
 }
 

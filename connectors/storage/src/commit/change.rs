@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use ladle_core::{Error, Result};
+use ladle_core::{Error, IfExists, Result};
 
 use super::catalog::LeafChange;
-use super::if_exists::IfExists;
 use super::listing::{below, data_below, files_below};
 use super::plan::{CommitPlan, has_unfinished_commit};
 use super::recovery::recover;

@@ -1,32 +1,21 @@
 //! What to do about a target directory that exists already.
 
-use ladle_core::{Error, Remedy, Result};
+use ladle_core::{Error, IfExists, Remedy, Result};
 
 use super::plan::has_unfinished_commit;
 use crate::location::Location;
 use crate::names::{HIDDEN_FOLDER, STATE};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum IfExists {
-    Fail,
-    Append,
-    Replace,
-    /// Replaces only the partitions that get rows.
-    ReplacePartitions,
-}
-
-impl IfExists {
-    /// Returns whether the target exists. Fails if it does and must not.
-    pub fn admit(self, target: &Location) -> Result<bool> {
-        match target.status_as_target()? {
-            _ if target.name().is_empty() => Err(Error::usage(format!("{target} is the root; name a directory in it"))),
-            Some(entry) if !entry.is_directory => Err(Error::storage(format!("{target} is a file, not a directory"))),
-            // On S3, a new directory can be half published, or hold only what a dead run left.
-            Some(_) if target.is_in_bucket() && has_unfinished_commit(target)? => Ok(true),
-            Some(_) if target.is_in_bucket() && is_only_leftovers(target)? => Ok(false),
-            Some(_) if self == Self::Fail => Err(already_exists(target)),
-            status => Ok(status.is_some()),
-        }
+/// Returns whether the target exists. Fails if it does and must not.
+pub fn admit(if_exists: IfExists, target: &Location) -> Result<bool> {
+    match target.status_as_target()? {
+        _ if target.name().is_empty() => Err(Error::usage(format!("{target} is the root; name a directory in it"))),
+        Some(entry) if !entry.is_directory => Err(Error::storage(format!("{target} is a file, not a directory"))),
+        // On S3, a new directory can be half published, or hold only what a dead run left.
+        Some(_) if target.is_in_bucket() && has_unfinished_commit(target)? => Ok(true),
+        Some(_) if target.is_in_bucket() && is_only_leftovers(target)? => Ok(false),
+        Some(_) if if_exists == IfExists::Fail => Err(already_exists(target)),
+        status => Ok(status.is_some()),
     }
 }
 

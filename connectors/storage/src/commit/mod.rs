@@ -23,7 +23,7 @@ mod tests;
 pub use catalog::{Catalog, LeafChange};
 pub use change::{Change, last_commit, overtaken};
 pub use cleanup::discard;
-pub use if_exists::IfExists;
+pub use if_exists::admit;
 pub use listing::data_below;
 pub use plan::{committing_above, has_unfinished_commit, home_beside};
 pub use recovery::{recover, recover_above};

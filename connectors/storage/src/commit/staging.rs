@@ -6,12 +6,12 @@ use std::io::ErrorKind::{AlreadyExists, NotFound, PermissionDenied};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ladle_core::{Error, Result, lock};
+use ladle_core::{Error, IfExists, Result, lock};
 
 use super::catalog::Catalog;
 use super::change::{Change, Planner, last_commit, overtaken};
 use super::cleanup::sweep;
-use super::if_exists::{IfExists, already_exists};
+use super::if_exists::{admit, already_exists};
 use super::pending::{PendingCommit, settle};
 use super::plan::{BEGUN, CommitPlan, OLD, READY, home_beside};
 use super::recovery::{recover, recover_above};
@@ -52,11 +52,11 @@ impl Staging {
         let (inside, beside) = (target.join(HIDDEN_FOLDER), home_beside(target));
         // On S3, nothing is staged beside the target, since an account's rights often end at its prefix.
         sweep(if target.is_in_bucket() { &inside } else { &beside }, target);
-        let mut exists = if_exists.admit(target)?;
+        let mut exists = admit(if_exists, target)?;
         if exists {
             recover(target, catalog.as_deref())?;
             if if_exists == IfExists::Fail {
-                exists = if_exists.admit(target)?;
+                exists = admit(if_exists, target)?;
             }
         }
         let is_in_target = exists || target.is_in_bucket();
@@ -175,7 +175,7 @@ impl Staging {
             self.share(&self.file(READY));
             settle(&target, self.catalog.as_deref(), lease.is_some())?;
             if target.is_in_bucket() {
-                self.if_exists.admit(&target)?;
+                admit(self.if_exists, &target)?;
                 self.file(BEGUN).status()?.ok_or_else(|| overtaken(&target))?;
             }
             let plan = self.plan(change, attempt)?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use ladle_core::io::{Input, Output};
-use ladle_core::{Error, Result};
+use ladle_core::{Error, IfExists, Result};
 
 use super::plan::CommitPlan;
 use super::sealed::seal;

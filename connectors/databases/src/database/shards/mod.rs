@@ -13,7 +13,7 @@ use source::ShardSource;
 
 use super::{
     Answers, Comments, Condition, Database, DatabaseSource, Dialect, Driver, Equality, Identity, Load, Product,
-    ReadOptions, Rows, Selection, TableTarget,
+    ReadOptions, Rows, Selection, TableLoader,
 };
 
 #[derive(Clone)]
@@ -192,7 +192,7 @@ impl Driver for Shards {
         self.first().conventions()
     }
 
-    fn target(&self, _: Load) -> Result<Box<dyn TableTarget>> {
+    fn target(&self, _: Load) -> Result<Box<dyn TableLoader>> {
         Err(only_imports())
     }
 

@@ -3,7 +3,7 @@
 use ladle_core::{Error, Remedy, Result};
 
 use super::table::TargetTable;
-use crate::database::LoadInput;
+use crate::database::Volume;
 use crate::mysql::connection::Connection;
 use crate::mysql::options::Options;
 use crate::mysql::server::Variables;
@@ -48,7 +48,7 @@ impl ServerLimits {
     }
 
     /// Fails if a transaction of one connection's share would pass a cap of the server or its cluster.
-    pub fn require_room(&self, input: &LoadInput, connections: usize) -> Result<()> {
+    pub fn require_room(&self, input: &Volume, connections: usize) -> Result<()> {
         let caps = [
             ("wsrep_max_ws_size", self.is_on("wsrep_on"), input.bytes, "bytes"),
             ("wsrep_max_ws_rows", self.is_on("wsrep_on"), input.rows.unwrap_or(0), "rows"),

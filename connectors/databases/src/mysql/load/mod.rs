@@ -28,7 +28,7 @@ use super::metadata_locks::is_conflict;
 use super::options::Options;
 use super::zone;
 use crate::database::loading::partly_committed;
-use crate::database::{BeforeCommit, Load, LoadInput, Sources, TableTarget};
+use crate::database::{BeforeCommit, Load, Sources, TableLoader, Volume};
 
 pub struct MySqlTarget {
     options: Options,
@@ -59,7 +59,7 @@ impl MySqlTarget {
     }
 
     /// Plans the load. If it must use one connection although more are wanted, the reason comes with the plan.
-    fn plan(&self, input: &LoadInput, wanted: usize) -> Result<(LoadPlan, Option<String>)> {
+    fn plan(&self, input: &Volume, wanted: usize) -> Result<(LoadPlan, Option<String>)> {
         let table = self.staging.as_ref().unwrap_or(&self.table);
         let limits = &self.limits;
         let is_whole = self.load.commit_every.is_none() && self.staging.is_none();
@@ -101,7 +101,7 @@ impl MySqlTarget {
         Ok((plan, reason))
     }
 
-    fn find_ledger(&mut self, plan: &LoadPlan, input: &LoadInput) -> Result<Option<Ledger>> {
+    fn find_ledger(&mut self, plan: &LoadPlan, input: &Volume) -> Result<Option<Ledger>> {
         let identity = input.identity.as_ref().filter(|_| self.staging.is_none() && self.load.commit_every.is_none());
         let find = |(identity, name)| {
             Ledger::find(&mut self.control, name, &format!("{identity} {}", plan.statements.identity))
@@ -115,7 +115,7 @@ impl MySqlTarget {
         &mut self,
         plan: LoadPlan,
         ledger: &mut Option<Ledger>,
-        input: &LoadInput,
+        input: &Volume,
     ) -> Result<(LoadPlan, Vec<Connection>)> {
         let (mut connections, mut reason) = sink::connect(&self.options, &self.control, plan.connections)?;
         if let Some(ledger) = ledger.as_mut().filter(|_| connections.len() > 1)
@@ -166,7 +166,7 @@ impl MySqlTarget {
     }
 }
 
-impl TableTarget for MySqlTarget {
+impl TableLoader for MySqlTarget {
     fn columns(&self) -> Vec<(Field, bool)> {
         self.table.columns.iter().map(|column| (column.offered.clone(), !column.is_generated)).collect()
     }
@@ -197,20 +197,14 @@ impl TableTarget for MySqlTarget {
         self.load.time_zone.clone().or(self.options.time_zone.clone()).unwrap_or(self.session_zone.clone())
     }
 
-    fn explain(&mut self, input: &LoadInput) -> Result<Vec<String>> {
+    fn explain(&mut self, input: &Volume) -> Result<Vec<String>> {
         let (plan, reason) = self.plan(input, input.parts)?;
         let connections = reason
             .map_or(format!("{} connection(s)", plan.connections), |reason| format!("one connection, since {reason}"));
         Ok(vec![connections, plan.statements.outline()])
     }
 
-    fn load(
-        &mut self,
-        source: Sources<'_>,
-        input: &LoadInput,
-        before_commit: BeforeCommit<'_>,
-        job: &Job,
-    ) -> Result<()> {
+    fn load(&mut self, source: Sources<'_>, input: &Volume, before_commit: BeforeCommit<'_>, job: &Job) -> Result<()> {
         self.prepare_staging()?;
         if self.table.has_lasting_triggers {
             log::warn!("A trigger writes to a table without transactions. Those rows stay even if the export fails.");

@@ -10,7 +10,7 @@ use super::ledger::{Ledger, is_empty};
 use super::sink::{LoadPlan, MySqlSink};
 use super::statement::Statements;
 use super::table::{TargetColumn, TargetTable};
-use crate::database::{Load, LoadInput, Sources};
+use crate::database::{Load, Sources, Volume};
 use crate::mysql::connection::Connection;
 use crate::mysql::sql::quote;
 
@@ -32,7 +32,7 @@ impl MySqlTarget {
         &mut self,
         ledger: &mut Ledger,
         source: Sources<'_>,
-        input: &LoadInput,
+        input: &Volume,
         job: &Job,
     ) -> Result<Option<LoadPlan>> {
         let Some((shares, done)) = ledger.committed(&mut self.control)? else { return Ok(None) };

@@ -23,7 +23,7 @@ use super::options::Options;
 use super::settings::Purpose;
 use super::sql::quoted_list;
 use crate::database::loading::partly_committed;
-use crate::database::{BeforeCommit, Destination, Load, LoadInput, Sources, TableTarget};
+use crate::database::{BeforeCommit, Destination, Load, Sources, TableLoader, Volume};
 
 pub struct PostgresTarget {
     options: Options,
@@ -118,7 +118,7 @@ fn plan(
     })
 }
 
-impl TableTarget for PostgresTarget {
+impl TableLoader for PostgresTarget {
     fn columns(&self) -> Vec<(Field, bool)> {
         self.columns.iter().map(|column| (column.offered.clone(), !column.is_generated)).collect()
     }
@@ -137,7 +137,7 @@ impl TableTarget for PostgresTarget {
         self.plan.zone.clone()
     }
 
-    fn explain(&mut self, _: &LoadInput) -> Result<Vec<String>> {
+    fn explain(&mut self, _: &Volume) -> Result<Vec<String>> {
         let LoadPlan { copy, steps, .. } = &self.plan;
         Ok(["one connection", copy]
             .into_iter()
@@ -146,13 +146,7 @@ impl TableTarget for PostgresTarget {
             .collect())
     }
 
-    fn load(
-        &mut self,
-        source: Sources<'_>,
-        input: &LoadInput,
-        before_commit: BeforeCommit<'_>,
-        job: &Job,
-    ) -> Result<()> {
+    fn load(&mut self, source: Sources<'_>, input: &Volume, before_commit: BeforeCommit<'_>, job: &Job) -> Result<()> {
         let (connection, plan) = (Connection::open(&self.options, Purpose::Load, job)?, self.plan.clone());
         connection.run(&plan.start)?;
         if let Some((staging, name)) = self.load.staging.as_ref().zip(self.staging.as_ref()) {
