@@ -49,8 +49,8 @@ class Result:
     failure: str | None = None
 
 
-def ladle(tool: str, table: str, *flags: str, user: str = "root") -> Command:
-    return [BINARIES / "ladle", tool, *_connection(table, user), *flags]
+def ladle(tool: str, table: str, *flags: str, user: str = "root", connections: int = CONNECTIONS) -> Command:
+    return [BINARIES / "ladle", tool, *_connection(table, user, connections), *flags]
 
 
 def ladle_sql(out: Path, *flags: str, database: str = DATABASE) -> Command:
@@ -65,8 +65,8 @@ def sqoop(tool: str, table: str, dataset: Dataset, *flags: str) -> Command:
     return [SERVERS, "sqoop", tool, *_connection(table, "root"), "--columns", dataset.column_names, *flags]
 
 
-def _connection(table: str, user: str) -> list[str]:
-    return ["--connect", JDBC_URL, "--username", user, "--table", table, "-m", str(CONNECTIONS)]
+def _connection(table: str, user: str, connections: int = CONNECTIONS) -> list[str]:
+    return ["--connect", JDBC_URL, "--username", user, "--table", table, "-m", str(connections)]
 
 
 def compete(

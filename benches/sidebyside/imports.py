@@ -44,6 +44,8 @@ def contenders(dataset: Dataset) -> dict[str, Contender]:
         return ours
     return ours | {
         "ladle-connectorx": local(ladle_import(PARQUET, "--reader", "connectorx"), agreement.parquet),
+        "ladle-gzip-m1": local(ladle_import("--compress", connections=1), agreement.quoted_text),
+        "ladle-gzip-m2": local(ladle_import("--compress", connections=2), agreement.quoted_text),
         "ladle-text-live": _select_only_with_writer,
         "ladle-text-hdfs": on_hdfs(agreement.quoted_text),
         "ladle-parquet-hdfs": on_hdfs(agreement.parquet, PARQUET),
@@ -64,9 +66,9 @@ def floor(url: str = JDBC_URL, query: str | None = None) -> Program:
     return command
 
 
-def ladle_import(*flags: str, user: str = "root") -> Program:
+def ladle_import(*flags: str, user: str = "root", connections: int = CONNECTIONS) -> Program:
     return lambda dataset, out: ladle(
-        "import", dataset.name, "--target-dir", f"file://{out}", *flags, user=user
+        "import", dataset.name, "--target-dir", f"file://{out}", *flags, user=user, connections=connections
     )
 
 

@@ -79,6 +79,7 @@ _IMPORT = [
     _no_larger("ladle-parquet", "connectorx"),
     _cheaper("ladle-parquet", "connectorx", 1 / 3, 1 / 4),
     _near("ladle-text", "floor", 1.2, 1.05),
+    _near("ladle-gzip-m1", "ladle-gzip-m2", 1.15),
     _cheaper("ladle-text", "mydumper", 0.4, 1 / 4),
     _faster("ladle-text", "sqoop-text", 5),
     _faster("ladle-parquet", "sqoop-parquet", 7),
