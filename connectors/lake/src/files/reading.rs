@@ -18,10 +18,15 @@ use super::listing::DataFile;
 use super::source::Wanted;
 use super::text_input::TextInput;
 
-pub type Piece = Box<dyn FnOnce() -> Result<RecordBatch> + Send>;
+/// A part of a file that has been read, and is yet to be made into a batch.
+pub struct Piece {
+    /// About how much memory it holds.
+    pub bytes: usize,
+    pub decode: Box<dyn FnOnce() -> Result<RecordBatch> + Send>,
+}
 
-/// What is the same for every file of a source.
-pub struct Reading {
+/// Reads the files of one source, and holds what is the same for all of them.
+pub struct FileReader {
     pub wanted: Wanted,
     /// Of the columns that are kept.
     pub schema: SchemaRef,
@@ -34,15 +39,15 @@ pub struct Reading {
 
 /// Where a wanted column is found.
 #[derive(Clone)]
-enum Place {
+enum ColumnSource {
     Field(usize),
     Directory(Option<String>),
 }
 
-impl Reading {
+impl FileReader {
     pub fn read(self: &Arc<Self>, file: &DataFile, take: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
         let (window, uri) = (file.open()?, file.location.to_string());
-        // What `take` reports has its place already.
+        // An error from `take` already names its file and row, so it is kept apart from those that get the file's name here.
         let mut failure = None;
         let mut take = |piece| take(piece).map_err(|error| Error::internal(failure.insert(error)));
         let in_directory =
@@ -77,12 +82,14 @@ impl Reading {
     }
 
     /// A directory's key wins over a field of the same name, as in Hive.
-    fn places<'a>(&self, file: &DataFile, names: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<Place>> {
+    fn places<'a>(&self, file: &DataFile, names: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<ColumnSource>> {
         let place = |field: &Arc<Field>| match position(field, file.partition.iter().map(|(key, _)| key.as_str())) {
-            Some(key) => Ok(Place::Directory(file.partition[key].1.clone())),
+            Some(key) => Ok(ColumnSource::Directory(file.partition[key].1.clone())),
             None => match position(field, names.clone()) {
-                Some(index) => Ok(Place::Field(index)),
-                None if self.columns.is_some() || self.is_in_siblings(file, field)? => Ok(Place::Directory(None)),
+                Some(index) => Ok(ColumnSource::Field(index)),
+                None if self.columns.is_some() || self.is_in_siblings(file, field)? => {
+                    Ok(ColumnSource::Directory(None))
+                }
                 None => Err(self.wanted.explain_lack(format!("the file has no column {}", field.name()))),
             },
         };
@@ -93,8 +100,8 @@ impl Reading {
         file.siblings.as_ref().map_or(Ok(false), |siblings| siblings.have(field, &self.text))
     }
 
-    /// One flag speaks for all of a job's text, among which a table's files and an import's parts have no header as
-    /// a rule. Their first line must prove to be one.
+    /// Whether the first line is a header, given that the user said that the text has headers. That holds for all of a
+    /// job's files, but a table's files and an import's parts seldom have one. So theirs must consist of column names.
     fn is_header(&self, file: &DataFile, first_line: &[String]) -> bool {
         let wanted = self.wanted.columns.iter().map(|(field, _)| field.name());
         let names = wanted.chain(self.columns.iter().flatten()).map(String::as_str);
@@ -128,16 +135,18 @@ impl Reading {
             let batch = batch.map_err(|error| error.locate(|row| format!("row {}", first + row as i64)))?;
             let numbers = Int64Array::from_iter_values(first..first + batch.num_rows() as i64);
             first += batch.num_rows() as i64;
-            let (reading, places, place, schema) = (self.clone(), places.clone(), place.clone(), typed.schema.clone());
-            take(Box::new(move || {
+            let (reader, places, place, schema) = (self.clone(), places.clone(), place.clone(), typed.schema.clone());
+            let bytes = batch.get_array_memory_size();
+            let decode = Box::new(move || {
                 let records =
-                    reading.parser.job.allows_rejects().then(|| Arc::new(StructArray::from(batch.clone())) as ArrayRef);
-                reading.assemble(&places, &place, numbers, records, Faults::for_fixed_target(), |index, to, faults| {
+                    reader.parser.job.allows_rejects().then(|| Arc::new(StructArray::from(batch.clone())) as ArrayRef);
+                reader.assemble(&places, &place, numbers, records, Faults::for_fixed_target(), |index, to, faults| {
                     let (array, from) =
                         read_column(batch.column(index), schema.field(index), calendar, to.name(), faults)?;
-                    reading.adapt(&array, &from, to, faults)
+                    reader.adapt(&array, &from, to, faults)
                 })
-            }))?;
+            });
+            take(Piece { bytes, decode })?;
         }
         Ok(())
     }
@@ -179,8 +188,9 @@ impl Reading {
                     None => continue,
                 },
             };
-            let (reading, layout, syntax, place) = (self.clone(), layout.clone(), syntax.clone(), place.clone());
-            take(Box::new(move || reading.finish_text(&block, &syntax, &layout, &place)))?;
+            let (reader, layout, syntax, place) = (self.clone(), layout.clone(), syntax.clone(), place.clone());
+            let bytes = block.bytes.len();
+            take(Piece { bytes, decode: Box::new(move || reader.finish_text(&block, &syntax, &layout, &place)) })?;
         }
         Ok(())
     }
@@ -225,7 +235,7 @@ impl Reading {
         };
         let mut nulls = vec![Vec::new(); names.len().max(1)];
         for (place, field) in places.iter().zip(self.schema.fields()) {
-            if let Place::Field(index) = place {
+            if let ColumnSource::Field(index) = place {
                 nulls[*index] = text.null_tokens(field);
             }
         }
@@ -249,7 +259,7 @@ impl Reading {
     /// The batch of the wanted columns, without its bad rows.
     fn assemble(
         &self,
-        places: &[Place],
+        places: &[ColumnSource],
         place: &str,
         numbers: Int64Array,
         records: Option<ArrayRef>,
@@ -258,9 +268,9 @@ impl Reading {
     ) -> Result<RecordBatch> {
         let rows = numbers.len();
         let columns = places.iter().zip(self.schema.fields()).map(|(place, to)| match place {
-            Place::Field(index) => field(*index, to, &mut faults),
-            Place::Directory(None) => Ok(new_null_array(to.data_type(), rows)),
-            Place::Directory(Some(value)) => {
+            ColumnSource::Field(index) => field(*index, to, &mut faults),
+            ColumnSource::Directory(None) => Ok(new_null_array(to.data_type(), rows)),
+            ColumnSource::Directory(Some(value)) => {
                 self.parser.parse(&BinaryArray::new_repeated(value.as_bytes(), rows), to, &mut faults)
             }
         });
@@ -282,7 +292,7 @@ impl Reading {
 }
 
 struct TextLayout {
-    places: Vec<Place>,
+    places: Vec<ColumnSource>,
     /// For each field of a record, the texts that mean NULL.
     nulls: Vec<Vec<Vec<u8>>>,
     has_base64: bool,
@@ -299,9 +309,10 @@ pub fn open_text(window: Window, file: &DataFile) -> Result<Box<dyn Read>> {
     })
 }
 
-fn require_unambiguous(names: &[String], places: Vec<Place>) -> Result<Vec<Place>> {
-    let used =
-        places.iter().filter_map(|place| if let Place::Field(index) = place { Some(&names[*index]) } else { None });
+fn require_unambiguous(names: &[String], places: Vec<ColumnSource>) -> Result<Vec<ColumnSource>> {
+    let used = places
+        .iter()
+        .filter_map(|place| if let ColumnSource::Field(index) = place { Some(&names[*index]) } else { None });
     match used.into_iter().find(|name| names.iter().filter(|other| other == name).count() > 1) {
         Some(twin) => Err(Error::data(format!("the file has two columns named {twin}"))),
         None => Ok(places),

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
+use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use ladle_core::{Emit, Error, Job, Partition, Remedy, Result, Source};
+use ladle_core::pool::OrderedTasks;
+use ladle_core::{Emit, Error, Job, Partition, Remedy, Result, Setting, Source};
 use ladle_formats::{Codec, TableColumns, Window, position};
 use ladle_storage::Location;
 use ladle_values::ZeroDates;
@@ -21,12 +23,12 @@ use super::detect::Kind;
 use super::identity;
 use super::listing::{DataFile, list, table_files};
 use super::markers::Marker;
-use super::reading::{Piece, Reading};
+use super::reading::{FileReader, Piece};
 use super::text_input::TextInput;
 use super::version::{Pass, settled_files};
 use super::whole::files_with_rows;
 
-/// Less than this is not worth a part of its own.
+/// Fewer bytes than this are not worth a part of their own.
 const FEWEST_PART_BYTES: u64 = 128 << 10;
 const SMALLEST_BLOCK_BYTES: u64 = 32 << 10;
 /// Splitting text passes over a block once for each column, so it must stay in a core's own cache.
@@ -54,7 +56,7 @@ impl Wanted {
         Self { columns, has_all: true, is_listed: false, zone: zone.clone(), keeps_origin: false }
     }
 
-    /// Some of them, for a table's scan. They keep the schema's order, so all are read if they are in another.
+    /// The columns that a table's scan asks for. If it asks for them in another order than the schema's, all are read.
     pub(crate) fn some(schema: &Schema, columns: &[usize], zone: &TimeZone) -> Self {
         let mut wanted = Self::all(schema, zone);
         if columns.is_sorted() {
@@ -80,7 +82,8 @@ impl Wanted {
         match (self.has_all, self.is_listed) {
             (true, _) => Error::usage(message),
             (_, true) => Error::usage(format!(
-                "{message}; to give a column another name, add --transform 'SELECT old AS new, ... FROM source'"
+                "{message}; to give a column another name, add {} 'SELECT old AS new, ... FROM source'",
+                Setting("transform")
             )),
             _ => Error::usage(message).with_remedy(Remedy::ListColumns),
         }
@@ -154,7 +157,7 @@ impl Dataset {
         self.files.len()
     }
 
-    /// One of `count` shares of whole files, with about the same bytes each. There must be so many files.
+    /// One of `count` shares of whole files, with about the same bytes each. There must be at least `count` files.
     pub fn share(&self, index: usize, count: usize) -> Self {
         let (mut files, mut shares) = (self.files.clone(), vec![(0, Vec::new()); count]);
         files.sort_by_key(|file| std::cmp::Reverse(file.entry.length));
@@ -183,7 +186,7 @@ impl Dataset {
         identity::files(files)
     }
 
-    /// The markers that a copy of some of the records needs, to be read as these are with the same flags.
+    /// The markers to put beside a copy of some of the records, so that the same settings read it as they read these.
     pub fn markers(&self) -> Vec<Marker> {
         let is_quoted = |file| self.text.syntax(file).is_ok_and(|syntax| syntax.dialect.enclose.is_some());
         let is_quoted_unasked = self.text.enclose.is_none() && self.files.iter().any(is_quoted);
@@ -202,8 +205,10 @@ impl Dataset {
         match self.files.iter().find(|file| !file.markers.contains(&Marker::Utc)) {
             None => Ok(Some(TimeZone::UTC)),
             Some(other) => Err(Error::usage(format!(
-                "{} has its instants in UTC, and {} may not; export them apart, or give --time-zone",
-                marked.location, other.location
+                "{} has its instants in UTC, and {} may not; export them apart, or give {}",
+                marked.location,
+                other.location,
+                Setting("time_zone")
             ))),
         }
     }
@@ -291,55 +296,72 @@ impl Source for FileSource {
             (self.dataset.bytes() / (parts as u64 * 4)).clamp(SMALLEST_BLOCK_BYTES, LARGEST_BLOCK_BYTES) as usize;
         let Self { dataset: Dataset { files, text, columns }, schema, wanted } = *self;
         let parser = Parser { zone: wanted.zone.clone(), zero_dates: ZeroDates::Refuse, job: job.clone() };
-        let reading = Arc::new(Reading { wanted, schema, text, columns, parser, block_bytes });
+        let reader = Arc::new(FileReader { wanted, schema, text, columns, parser, block_bytes });
         if let Some(shares) = shares {
             return Ok(shares
                 .into_iter()
-                .map(|files| Box::new(OwnFiles { reading: reading.clone(), files }) as _)
+                .map(|files| Box::new(WholeFiles { reader: reader.clone(), files }) as _)
                 .collect());
         }
         let (senders, receivers): (Vec<_>, Vec<_>) = (0..parts).map(|_| mpsc::sync_channel(1)).unzip();
-        // It ends by itself once a partition is dropped, and its partitions fail if it ends without saying so.
+        // The thread ends once a partition is dropped. If it dies without sending the end, the partitions fail.
         thread::spawn(move || {
-            let mut turns = senders.iter().cycle();
+            let mut round_robin = senders.iter().cycle();
             // A part that is gone has failed, and its error is the job's.
-            let mut is_heard = true;
-            let mut deal = |piece| {
-                is_heard = turns.next().is_some_and(|turn| turn.send(Ok(Some(piece))).is_ok());
-                if is_heard { Ok(()) } else { Err(Error::internal("a part ended early")) }
+            let mut has_receiver = true;
+            let mut send = |piece| {
+                has_receiver = round_robin.next().is_some_and(|sender| sender.send(Ok(Some(piece))).is_ok());
+                if has_receiver { Ok(()) } else { Err(Error::internal("a part ended early")) }
             };
             let mut failure =
-                files.iter().try_for_each(|file| reading.read(file, &mut deal)).err().filter(|_| is_heard);
+                files.iter().try_for_each(|file| reader.read(file, &mut send)).err().filter(|_| has_receiver);
             // One part's failure fails the job, so the others may end quietly.
             for sender in &senders {
                 let _ = sender.send(failure.take().map_or(Ok(None), Err));
             }
         });
-        Ok(receivers.into_iter().map(|pieces| Box::new(DealtPieces(pieces)) as _).collect())
+        Ok(receivers.into_iter().map(|pieces| Box::new(RoundRobinPieces(pieces)) as _).collect())
     }
 }
 
-struct OwnFiles {
-    reading: Arc<Reading>,
+/// A partition that reads whole files. The pool parses what it has read, while it reads and decompresses more.
+struct WholeFiles {
+    reader: Arc<FileReader>,
     files: Vec<DataFile>,
 }
 
-fn finish(piece: Piece, emit: Emit<'_>) -> Result<()> {
-    Some(piece()?).filter(|batch| batch.num_rows() > 0).map_or(Ok(()), emit)
+fn emit_rows(batch: RecordBatch, emit: Emit<'_>) -> Result<()> {
+    if batch.num_rows() > 0 { emit(batch) } else { Ok(()) }
 }
 
-impl Partition for OwnFiles {
+impl Partition for WholeFiles {
     fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
-        self.files.iter().try_for_each(|file| self.reading.read(file, &mut |piece| finish(piece, emit)))
+        let Self { reader, files } = *self;
+        let read_all =
+            |take: &mut dyn FnMut(Piece) -> Result<()>| files.iter().try_for_each(|file| reader.read(file, take));
+        // Bad rows are set aside while they are decoded, and must keep their order.
+        if reader.parser.job.allows_rejects() {
+            return read_all(&mut |piece| emit_rows((piece.decode)()?, emit));
+        }
+        let mut decoding = OrderedTasks::default();
+        let outcome = read_all(&mut |piece| {
+            decoding.push(piece.bytes, piece.decode);
+            let emitted = std::iter::from_fn(|| decoding.next_ready()).try_for_each(|batch| emit_rows(batch??, emit));
+            emitted.inspect_err(|_| decoding = OrderedTasks::default())
+        });
+        // Even if a file could not be read, the rows before that place come first, and so do their errors.
+        std::iter::from_fn(|| decoding.wait_for_next()).try_for_each(|batch| emit_rows(batch??, emit))?;
+        outcome
     }
 }
 
-struct DealtPieces(Receiver<Result<Option<Piece>>>);
+/// A partition that gets every nth piece of the files from one reading thread.
+struct RoundRobinPieces(Receiver<Result<Option<Piece>>>);
 
-impl Partition for DealtPieces {
+impl Partition for RoundRobinPieces {
     fn read(self: Box<Self>, emit: Emit<'_>) -> Result<()> {
         while let Some(piece) = self.0.recv().map_err(|_| Error::internal("the reading thread ended early"))?? {
-            finish(piece, emit)?;
+            emit_rows((piece.decode)()?, emit)?;
         }
         Ok(())
     }
