@@ -207,7 +207,7 @@ pub fn read(window: Window) -> Result<TypedFile> {
         return Err(Error::usage(format!("the file is compressed with {codec}, which ladle does not read")));
     }
     let is_compressed = info.compression().map_err(damaged)?.is_some();
-    let mut blocks = Blocks {
+    let mut blocks = BlockReader {
         window: window.at(info.header_len()),
         header,
         sync: info.sync(),
@@ -244,7 +244,7 @@ fn meaning(field: Field, avro_type: &Value) -> Field {
     }
 }
 
-struct Blocks {
+struct BlockReader {
     window: Window,
     header: bytes::Bytes,
     sync: [u8; 16],
@@ -252,7 +252,7 @@ struct Blocks {
     schema: SchemaRef,
 }
 
-impl Blocks {
+impl BlockReader {
     /// Gives the library a few blocks that are known to be whole, behind the header, as a file of their own.
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let (mut blocks, mut rows) = (Vec::new(), 0u64);

@@ -68,7 +68,7 @@ pub fn restore(file: SchemaRef) -> SchemaRef {
 pub struct Adapter {
     pub schema: SchemaRef,
     pub writer: Box<dyn PartWriter>,
-    /// The job that counts the wall times, in a format from which Spark reads them as instants.
+    /// The job whose summary counts the wall times. It is set for the formats in which Spark reads them as instants.
     pub tallied_in: Option<Job>,
 }
 

@@ -25,7 +25,7 @@ pub use window::Window;
 /// The rows of a file of some typed format.
 pub struct TypedFile {
     pub schema: SchemaRef,
-    /// Of about [`BATCH_BYTES`] each. A file that is cut short ends with an error.
+    /// Each batch has about [`BATCH_BYTES`]. A file that is cut short ends with an error.
     pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
     pub rows: Option<u64>,
     pub calendar: ladle_values::foreign_types::Calendar,
@@ -33,11 +33,15 @@ pub struct TypedFile {
 
 pub const BATCH_BYTES: usize = 1 << 20;
 
-pub fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::data(format!("the file cannot be read: {cause}"))
+/// A library's error, or a text that says what is wrong.
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+pub fn damaged(cause: impl Into<Cause>) -> Error {
+    let cause = cause.into();
+    Error::data(format!("the file cannot be read: {cause}")).with_cause(cause)
 }
 
-/// Seven bits in each byte, the lowest first.
+/// Appends a variable-length integer: seven bits in each byte, the lowest first.
 #[inline]
 fn varint(mut value: u128, out: &mut Vec<u8>) {
     while value >= 0x80 {
@@ -48,8 +52,9 @@ fn varint(mut value: u128, out: &mut Vec<u8>) {
 }
 
 /// Storage puts the file's name into its errors, so there is nothing to add here.
-fn write_failed(cause: impl std::fmt::Display) -> Error {
-    Error::storage(cause.to_string())
+fn write_failed(cause: impl Into<Cause>) -> Error {
+    let cause = cause.into();
+    Error::storage(cause.to_string()).with_cause(cause)
 }
 
 /// Readers of typed formats find columns by name, most of them in any case.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
 use ladle_core::{PartWriter, Remedy, Result, SqlType};
@@ -102,7 +102,7 @@ impl SqoopLayout {
 
     /// Lets a writer of this layout take the source's batches.
     pub fn adapt(&self, writer: Box<dyn PartWriter>) -> Box<dyn PartWriter> {
-        Box::new(Adapter { layout: self.clone(), writer })
+        Box::new(SqoopAdapter { layout: self.clone(), writer })
     }
 
     fn column(&self, array: &ArrayRef, from: &Field, to: &Field) -> Result<ArrayRef> {
@@ -159,12 +159,12 @@ fn sqoop_type(field: &Field, real_decimals: bool) -> (DataType, Value, i32) {
     (data_type, avro_type.into(), code)
 }
 
-struct Adapter {
+struct SqoopAdapter {
     layout: SqoopLayout,
     writer: Box<dyn PartWriter>,
 }
 
-impl PartWriter for Adapter {
+impl PartWriter for SqoopAdapter {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let schema = &self.layout.schema;
         let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(schema.fields());

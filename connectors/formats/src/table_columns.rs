@@ -32,11 +32,12 @@ pub enum Matching {
 pub struct TableColumns {
     pub fields: Vec<Field>,
     pub matching: Matching,
-    /// By a field's position, its value in the files that lack it, or the SQL of one that ladle cannot work out.
+    /// The value that each field has in the files that lack it, by the field's position. An `Err` holds the SQL of a
+    /// default that ladle cannot work out.
     pub defaults: HashMap<usize, Result<ArrayRef, String>>,
 }
 
-enum Found {
+enum ColumnMatch {
     Column(usize),
     /// The one value that every row has.
     Default(ArrayRef),
@@ -62,14 +63,16 @@ impl TableColumns {
             columns.extend(self.find(index, &whole)?.map(|found| (field.name(), found)));
         }
         let fields = columns.iter().map(|(name, found)| match found {
-            Found::Column(own) => whole.field(*own).clone().with_name(*name).with_nullable(true),
-            Found::Default(value) => Calendar::Gregorian.record_on(Field::new(*name, value.data_type().clone(), true)),
+            ColumnMatch::Column(own) => whole.field(*own).clone().with_name(*name).with_nullable(true),
+            ColumnMatch::Default(value) => {
+                Calendar::Gregorian.record_on(Field::new(*name, value.data_type().clone(), true))
+            }
         });
         let schema = Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), whole.metadata().clone()));
-        let mut columns: Vec<Found> = columns.into_iter().map(|(_, found)| found).collect();
+        let mut columns: Vec<ColumnMatch> = columns.into_iter().map(|(_, found)| found).collect();
 
         let is_used = |name: &str| {
-            columns.iter().any(|found| matches!(found, Found::Column(own) if whole.field(*own).name() == name))
+            columns.iter().any(|found| matches!(found, ColumnMatch::Column(own) if whole.field(*own).name() == name))
         };
         let used: Vec<bool> = whole.fields().iter().map(|field| is_used(field.name())).collect();
         if used.contains(&false)
@@ -77,7 +80,7 @@ impl TableColumns {
         {
             file = narrower;
             for found in &mut columns {
-                if let Found::Column(own) = found {
+                if let ColumnMatch::Column(own) = found {
                     *own = used[..*own].iter().filter(|is_used| **is_used).count();
                 }
             }
@@ -88,7 +91,7 @@ impl TableColumns {
     }
 
     /// `None` for a column that was added after the file was written, and has no default.
-    fn find(&self, index: usize, file: &Schema) -> Result<Option<Found>> {
+    fn find(&self, index: usize, file: &Schema) -> Result<Option<ColumnMatch>> {
         let names = || file.fields().iter().map(|own| own.name().as_str());
         let (field, in_place) = (&self.fields[index], (index < file.fields().len()).then_some(index));
         let named = position(field, names());
@@ -113,13 +116,13 @@ impl TableColumns {
             }
         };
         match (place, self.defaults.get(&index)) {
-            (None, Some(Ok(value))) => Ok(Some(Found::Default(value.clone()))),
+            (None, Some(Ok(value))) => Ok(Some(ColumnMatch::Default(value.clone()))),
             (None, Some(Err(sql))) => Err(Error::usage(format!(
                 "the file has no column {}, and only Spark knows the value of its default, {sql}; leave the column \
                  out, or have Spark rewrite the table",
                 field.name()
             ))),
-            _ => Ok(place.map(Found::Column)),
+            _ => Ok(place.map(ColumnMatch::Column)),
         }
     }
 }
@@ -134,7 +137,7 @@ fn ambiguous(field: &Field, in_place: &Field) -> Error {
 }
 
 /// Avro's schema resolution, for one field of the table's `schema`.
-fn resolve(schema: &Value, field: &Field, file: &Schema) -> Result<Option<Found>> {
+fn resolve(schema: &Value, field: &Field, file: &Schema) -> Result<Option<ColumnMatch>> {
     let written = file.metadata().get(SCHEMA_METADATA_KEY).and_then(|json| serde_json::from_str(json).ok());
     let written: Value = written.ok_or_else(|| Error::data("the file is not Avro, as its table is"))?;
     let declared =
@@ -142,18 +145,18 @@ fn resolve(schema: &Value, field: &Field, file: &Schema) -> Result<Option<Found>
     let aliases = declared["aliases"].as_array().into_iter().flatten();
     let mut names = [&declared["name"]].into_iter().chain(aliases).filter_map(Value::as_str);
     match names.find_map(|name| find_column(avro_schema::names(&written), name)) {
-        Some(own) => Ok(Some(Found::Column(own))),
-        None => Ok(avro_schema::default_value(declared, field)?.map(Found::Default)),
+        Some(own) => Ok(Some(ColumnMatch::Column(own))),
+        None => Ok(avro_schema::default_value(declared, field)?.map(ColumnMatch::Default)),
     }
 }
 
 /// An array keeps its type, which for a timestamp may differ from the schema's.
-fn arranged(batch: &RecordBatch, columns: &[Found], schema: &Schema) -> Result<RecordBatch> {
+fn arranged(batch: &RecordBatch, columns: &[ColumnMatch], schema: &Schema) -> Result<RecordBatch> {
     let (mut fields, mut arrays) = (Vec::new(), Vec::new());
     for (found, field) in columns.iter().zip(schema.fields()) {
         let array = match found {
-            Found::Column(own) => batch.column(*own).clone(),
-            Found::Default(value) => {
+            ColumnMatch::Column(own) => batch.column(*own).clone(),
+            ColumnMatch::Default(value) => {
                 arrow_select::take::take(value, &UInt32Array::from_value(0, batch.num_rows()), None)?
             }
         };

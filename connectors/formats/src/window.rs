@@ -1,4 +1,4 @@
-//! A file as the readers of other crates want it.
+//! A buffered reader over a stored file, with the traits that the Parquet and ORC libraries need.
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;

@@ -42,7 +42,7 @@ impl WriterZone {
         self.zone == TimeZone::UTC
     }
 
-    /// In microseconds.
+    /// The zone's offset from UTC at this instant, in microseconds.
     pub fn offset_at(&self, instant: i64) -> i64 {
         let early = self.early_offset.filter(|_| instant < FIRST_JAVA_RULE);
         i64::from(early.unwrap_or_else(|| offset_at(&self.zone, instant))) * MICROS_PER_SECOND

@@ -22,7 +22,7 @@ pub fn field(theirs: &orc_arrow::datatypes::Field) -> Field {
     }
 }
 
-/// None of them is nested.
+/// Converts a batch's columns, none of which may be nested.
 pub fn columns(theirs: &orc_arrow::array::RecordBatch) -> Result<Vec<ArrayRef>> {
     theirs.columns().iter().map(|theirs| column(theirs.to_data())).collect()
 }

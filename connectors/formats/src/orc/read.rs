@@ -190,14 +190,14 @@ struct Overlay<'a> {
     window: &'a Window,
     start: u64,
     length: u64,
-    /// If these are more or fewer than `length`, they are only ever asked for whole.
+    /// The bytes that stand in for that range. If their length differs from `length`, they are only ever read whole.
     bytes: Bytes,
 }
 
 impl ChunkReader for Overlay<'_> {
     type T = Window;
 
-    /// Asked only of the overlay of a file's tail.
+    /// `orc-rust` asks for the length only when it reads the file's tail.
     fn len(&self) -> u64 {
         self.start + self.length
     }

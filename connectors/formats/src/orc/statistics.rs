@@ -19,7 +19,7 @@ const LONGEST_BOUND: usize = 1024;
 pub struct Statistics {
     values: u64,
     has_null: bool,
-    /// The booleans that are true, or the bytes of text and binary values.
+    /// How many booleans are true, or how many bytes the text and binary values have.
     total: u64,
     integers: Option<(i128, i128)>,
     /// The least, the greatest and the sum. NaN is the greatest, as it is to Spark.

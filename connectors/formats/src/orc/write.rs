@@ -23,7 +23,7 @@ use crate::{Codec, write_failed};
 const MAGIC: &str = "ORC";
 /// The rows of an entry in the row index.
 const GROUP_ROWS: usize = 10_000;
-/// The first that says that a file has its columns' real names, and that every Hive from 2.3 on knows.
+/// The lowest version that tells readers that the columns have their real names. Every Hive from 2.3 on knows it.
 const WRITER_VERSION: u32 = 4;
 
 pub fn compression(codec: Codec) -> Result<CompressionKind> {
@@ -90,14 +90,14 @@ struct OrcWriter {
     open_rows: usize,
     memory: usize,
     footer: Footer,
-    /// Each column's, over the stripes so far.
+    /// Each column's statistics over the stripes so far.
     totals: Vec<Statistics>,
     stripes: Metadata,
     codec: Codec,
     compression: CompressionKind,
     compressing: OrderedTasks<io::Result<CompressedBlocks>>,
     output: BufWriter<Box<dyn Output>>,
-    /// Of the file so far.
+    /// The bytes written so far.
     length: u64,
 }
 
@@ -143,7 +143,7 @@ impl OrcWriter {
         self.append(&StreamBytes::from(message.encode_to_vec()).finish(self.codec)?.parts)
     }
 
-    /// The root's statistics, and then each column's.
+    /// The statistics of the root, and then those of each column.
     fn messages(&self, rows: u64, columns: &[Statistics]) -> Vec<ColumnStatistics> {
         let columns = columns.iter().zip(self.schema.fields()).map(|(own, field)| own.message(field.data_type()));
         [Statistics::of_rows(rows)].into_iter().chain(columns).collect()

@@ -18,7 +18,8 @@ use super::physical::{Bounds, Values};
 /// A page is compressed while it is still in the CPU's cache, and is small enough for readers to skip by.
 const PAGE_ROWS: usize = 20_000;
 const PAGE_BYTES: usize = 256 << 10;
-/// What a dictionary takes for each distinct value. Those of hundreds of columns must not fill a row group by themselves.
+/// The memory that a dictionary takes for each distinct value. It limits the trial, so that the dictionaries of hundreds
+/// of columns do not fill a row group by themselves.
 const TRIAL_ROW_BYTES: usize = 40;
 const RESTING_ROW_GROUPS: usize = 8;
 
@@ -29,7 +30,7 @@ pub struct Chunk {
     indexing: bool,
     /// The rows of the first page, which is all that a dictionary gets to prove itself on.
     trial_rows: usize,
-    /// For how many row groups, this one included, no dictionary is tried, since the last did not pay.
+    /// For how many row groups, this one included, no dictionary is tried, because the last one saved no space.
     rest: usize,
     pages: Vec<Page>,
     pages_bytes: usize,
@@ -160,7 +161,7 @@ impl Chunk {
         Ok(())
     }
 
-    /// The chunk's bytes and their description. It starts over, empty.
+    /// Returns the chunk's bytes and their description, and leaves the chunk empty for the next row group.
     pub fn close(&mut self, encoder: &mut PageEncoder) -> Result<(Bytes, ColumnCloseResult)> {
         self.end_page(encoder)?;
         let mut chunk = std::mem::replace(

@@ -18,7 +18,7 @@ pub struct Page {
     pub encoding: Encoding,
     /// The header, and then the compressed body.
     pub bytes: Vec<u8>,
-    /// With the header.
+    /// The size of the header and the body before compression.
     pub uncompressed_size: usize,
 }
 
@@ -37,13 +37,12 @@ impl PageEncoder {
         let mut bytes = Vec::with_capacity(compressed.len() + 48);
         let checksum = crc32fast::hash(compressed) as i32;
         integers(&[page_type as i32, size(self.body.len())?, size(compressed.len())?, checksum], &mut bytes);
-        // Field 5 describes a data page, and field 7 a dictionary.
         let levels = Encoding::RLE as i32;
         if page_type == PageType::DATA_PAGE {
-            bytes.push(1 << 4 | STRUCT);
+            bytes.push((DATA_PAGE_HEADER - CRC) << 4 | STRUCT);
             integers(&[size(values)?, encoding as i32, levels, levels], &mut bytes);
         } else {
-            bytes.push(3 << 4 | STRUCT);
+            bytes.push((DICTIONARY_PAGE_HEADER - CRC) << 4 | STRUCT);
             integers(&[size(values)?, encoding as i32], &mut bytes);
         }
         bytes.extend([STOP, STOP]);
@@ -53,12 +52,17 @@ impl PageEncoder {
     }
 }
 
+// The numbers of fields in Parquet's `PageHeader`. Its first three are the page's type and its two sizes.
+const CRC: u8 = 4;
+const DATA_PAGE_HEADER: u8 = 5;
+const DICTIONARY_PAGE_HEADER: u8 = 7;
+
 // In Thrift's compact protocol, a field starts with the step from the last field's number, and one of these types.
 const STOP: u8 = 0;
 const I32: u8 = 5;
 const STRUCT: u8 = 12;
 
-/// Fields of consecutive numbers.
+/// Appends 32-bit fields whose field numbers follow each other.
 fn integers(values: &[i32], out: &mut Vec<u8>) {
     for value in values {
         out.push(1 << 4 | I32);

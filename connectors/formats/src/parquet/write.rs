@@ -194,7 +194,7 @@ impl PartWriter for ParquetWriter {
         self.encode_gathered()?;
         self.end_row_group()?;
         let buffered = self.file.into_inner().map_err(failed)?;
-        buffered.into_inner().map_err(write_failed)?.close().map_err(write_failed)
+        buffered.into_inner().map_err(|failed| write_failed(failed.into_error()))?.close().map_err(write_failed)
     }
 }
 

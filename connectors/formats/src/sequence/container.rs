@@ -15,7 +15,7 @@ const SYNC_ESCAPE: [u8; 4] = [0xff; 4];
 /// Hadoop's own distances between the markers at which a reader can start.
 const SYNC_BYTES: usize = 100 << 10;
 const BLOCK_BYTES: usize = 1_000_000;
-/// In the header, it promises a sync marker as the file's last bytes, which Hadoop's readers pass over. Without it, a
+/// In the header, this key promises a sync marker as the file's last bytes, which Hadoop's readers pass over. Without it, a
 /// file that is cut between two records looks whole.
 const END_KEY: &str = "ladle.ends_with_sync.v1";
 
@@ -49,7 +49,7 @@ fn read_text(input: &mut impl Read) -> io::Result<Vec<u8>> {
     read_exactly(input, length)
 }
 
-pub struct Writer {
+pub struct ContainerWriter {
     output: BlockOutput,
     codec: Codec,
     sync: [u8; 16],
@@ -59,7 +59,7 @@ pub struct Writer {
     buffers: [Vec<u8>; 4],
 }
 
-impl Writer {
+impl ContainerWriter {
     pub fn new(
         class: &str,
         metadata: Option<(&str, &str)>,
@@ -133,7 +133,7 @@ impl Writer {
     }
 }
 
-pub struct Reader {
+pub struct ContainerReader {
     input: Window,
     pub metadata: Vec<(String, String)>,
     /// Sqoop's merge puts the row in the key.
@@ -143,7 +143,7 @@ pub struct Reader {
     sync: [u8; 16],
 }
 
-impl Reader {
+impl ContainerReader {
     pub fn open(mut input: Window) -> io::Result<Self> {
         let string = |input: &mut Window| read_text(input).map(|text| String::from_utf8_lossy(&text).into_owned());
         read_array::<4>(&mut input)?;
@@ -167,7 +167,7 @@ impl Reader {
         Ok(Self { sync, input, metadata, row_is_key: value_class == NULL_WRITABLE, codec, has_blocks })
     }
 
-    /// About so many bytes of records; none at the file's end.
+    /// Reads records until they hold about `bytes`. At the file's end there are none.
     pub fn next_records(&mut self, bytes: usize) -> io::Result<Vec<Vec<u8>>> {
         let (mut records, mut taken) = (Vec::new(), 0);
         while taken < bytes && !self.input.fill_buf()?.is_empty() {

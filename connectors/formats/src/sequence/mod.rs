@@ -16,7 +16,7 @@ use jiff::tz::TimeZone;
 use ladle_core::io::Output;
 use ladle_core::{Error, PartWriter, Result, SqlType};
 use ladle_values::foreign_types::Calendar;
-use record::Kind;
+use record::JavaType;
 
 use super::{BATCH_BYTES, Codec, Naming, TypedFile, Window, damaged, write_failed};
 
@@ -32,11 +32,11 @@ pub fn writer(
     output: Box<dyn Output>,
 ) -> Result<Box<dyn PartWriter>> {
     let is_real = sqoop_zone.is_none();
-    let kinds: Vec<Kind> = schema.fields().iter().map(|field| Kind::of(field, is_real)).collect();
-    let columns: Vec<(&String, Kind)> =
+    let kinds: Vec<JavaType> = schema.fields().iter().map(|field| JavaType::of(field, is_real)).collect();
+    let columns: Vec<(&String, JavaType)> =
         schema.fields().iter().map(|field| field.name()).zip(kinds.iter().copied()).collect();
     let metadata = is_real.then(|| serde_json::to_string(&columns)).transpose().map_err(Error::internal)?;
-    let container = container::Writer::new(
+    let container = container::ContainerWriter::new(
         &naming.java_class(),
         metadata.as_deref().map(|json| (COLUMNS_KEY, json)),
         codec,
@@ -53,8 +53,8 @@ pub fn writer(
 }
 
 struct SequenceWriter {
-    container: container::Writer,
-    kinds: Vec<Kind>,
+    container: container::ContainerWriter,
+    kinds: Vec<JavaType>,
     zone: TimeZone,
     is_real: bool,
     record: Vec<u8>,
@@ -81,12 +81,12 @@ impl PartWriter for SequenceWriter {
 
 /// `expected` and `zone` describe a file that does not list its columns.
 pub fn read(window: Window, expected: Option<&[Field]>, zone: &TimeZone) -> Result<TypedFile> {
-    let mut reader = container::Reader::open(window).map_err(damaged)?;
-    let (columns, zone): (Vec<(String, Kind)>, _) =
+    let mut reader = container::ContainerReader::open(window).map_err(damaged)?;
+    let (columns, zone): (Vec<(String, JavaType)>, _) =
         match (reader.metadata.iter().find(|(key, _)| key == COLUMNS_KEY), expected) {
             (Some((_, json)), _) => (serde_json::from_str(json).map_err(damaged)?, TimeZone::UTC),
             (None, Some(fields)) => {
-                (fields.iter().map(|field| (field.name().clone(), Kind::of(field, false))).collect(), zone.clone())
+                (fields.iter().map(|field| (field.name().clone(), JavaType::of(field, false))).collect(), zone.clone())
             }
             (None, None) => {
                 return Err(Error::usage(
@@ -94,10 +94,11 @@ pub fn read(window: Window, expected: Option<&[Field]>, zone: &TimeZone) -> Resu
                 ));
             }
         };
-    let field =
-        |(name, kind): &(String, Kind)| SqlType::record_on(kind.sql_type(), Field::new(name, kind.data_type(), true));
+    let field = |(name, kind): &(String, JavaType)| {
+        SqlType::record_on(kind.sql_type(), Field::new(name, kind.data_type(), true))
+    };
     let schema: SchemaRef = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
-    let (kinds, batch_schema): (Vec<Kind>, _) = (columns.iter().map(|(_, kind)| *kind).collect(), schema.clone());
+    let (kinds, batch_schema): (Vec<JavaType>, _) = (columns.iter().map(|(_, kind)| *kind).collect(), schema.clone());
     let batches = std::iter::from_fn(move || match reader.next_records(BATCH_BYTES) {
         Ok(records) if records.is_empty() => None,
         Ok(records) => Some(record::decode(&records, &kinds, &batch_schema, &zone)),

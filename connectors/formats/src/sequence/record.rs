@@ -21,7 +21,7 @@ use crate::sqoop_types::sqoop_column;
 
 /// A field's Java type. Files record these names, so they never change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum JavaType {
     Boolean,
     Integer,
     Long,
@@ -38,7 +38,7 @@ pub enum Kind {
     Blob,
 }
 
-impl Kind {
+impl JavaType {
     pub fn of(field: &Field, is_real: bool) -> Self {
         match SqlType::of(field) {
             SqlType::Bits | SqlType::BigInt if is_real && field.data_type().is_decimal() => Self::BigDecimal,
@@ -223,7 +223,7 @@ fn write_without_exponent(text: &[u8], out: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
-pub fn decode(records: &[Vec<u8>], kinds: &[Kind], schema: &SchemaRef, zone: &TimeZone) -> Result<RecordBatch> {
+pub fn decode(records: &[Vec<u8>], kinds: &[JavaType], schema: &SchemaRef, zone: &TimeZone) -> Result<RecordBatch> {
     let misfit = |row: usize, place: String| {
         let message = format!(
             "the record does not fit the columns {place}; a SequenceFile needs the columns and mappings of its import, in their order"
@@ -256,12 +256,12 @@ mod tests {
 
     use super::*;
 
-    const KINDS: [Kind; 13] = {
-        use Kind::*;
+    const KINDS: [JavaType; 13] = {
+        use JavaType::*;
         [Boolean, Integer, Long, Float, Double, BigDecimal, String, Date, Time, DateTime, Timestamp, Bytes, Blob]
     };
 
-    fn schema(kind: Kind) -> SchemaRef {
+    fn schema(kind: JavaType) -> SchemaRef {
         Arc::new(Schema::new(vec![kind.sql_type().record_on(Field::new("c", kind.data_type(), true))]))
     }
 
@@ -281,9 +281,10 @@ mod tests {
     fn decimals_of_any_size_round_trip() {
         let texts =
             ["0", "-0.05", "9223372036854775807", "-0.000000000000000000000123456789012345678901234567", "12.50"];
-        let (array, schema): (ArrayRef, _) = (Arc::new(StringArray::from(texts.to_vec())), schema(Kind::BigDecimal));
-        let cells = Kind::BigDecimal.encode(&array, schema.field(0), &TimeZone::UTC, true).unwrap();
+        let (array, schema): (ArrayRef, _) =
+            (Arc::new(StringArray::from(texts.to_vec())), schema(JavaType::BigDecimal));
+        let cells = JavaType::BigDecimal.encode(&array, schema.field(0), &TimeZone::UTC, true).unwrap();
         let records: Vec<Vec<u8>> = cells.iter().flatten().map(<[u8]>::to_vec).collect();
-        assert_eq!(decode(&records, &[Kind::BigDecimal], &schema, &TimeZone::UTC).unwrap().column(0), &array);
+        assert_eq!(decode(&records, &[JavaType::BigDecimal], &schema, &TimeZone::UTC).unwrap().column(0), &array);
     }
 }

@@ -20,7 +20,7 @@ pub struct Syntax {
     pub skips_empty_rows: bool,
 }
 
-/// Whole records.
+/// A stretch of text that holds only whole records.
 pub struct TextBlock {
     pub bytes: Vec<u8>,
     pub first_line: usize,
@@ -138,12 +138,12 @@ mod tests {
     use crate::memory::Memory;
     use crate::text::TextFormat;
 
-    type Table = Vec<Vec<Option<String>>>;
+    type TextRows = Vec<Vec<Option<String>>>;
 
-    fn read(text: &[u8], syntax: &Syntax, block_bytes: usize) -> (Table, Vec<i64>, usize) {
+    fn read(text: &[u8], syntax: &Syntax, block_bytes: usize) -> (TextRows, Vec<i64>, usize) {
         let (mut blocks, mut faults) =
             (TextBlocks::new(text, &syntax.dialect, block_bytes, 1 << 20), Faults::default());
-        let (mut rows, mut lines) = (Table::new(), Vec::new());
+        let (mut rows, mut lines) = (TextRows::new(), Vec::new());
         while let Some(block) = blocks.next_block().unwrap() {
             let records = block.split(syntax, &vec![vec![b"null".to_vec()]; 2], false, &mut faults).unwrap();
             let cell = |column: &BinaryArray, row| {
@@ -178,7 +178,7 @@ mod tests {
         let (mut random, mut accepted) = (fastrand::Rng::with_seed(10), 0);
         for _ in 0..6000 {
             let dialect = random_dialect(&mut random);
-            let table: Table = (0..2)
+            let table: TextRows = (0..2)
                 .map(|_| (0..2).map(|_| (random.u8(..8) > 0).then(|| random_text(&mut random, 3))).collect())
                 .collect();
             let column = |index: usize| {

@@ -21,7 +21,7 @@ const SPELLED_ALPHABET: &str = "0123456789+-.: abcdefilnrstuyEIN";
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct TextFormat {
-    /// With none, the text is Sqoop's default, but values that would be misread are put in double quotes.
+    /// With no dialect, the text is Sqoop's default, but values that would be misread are put in double quotes.
     pub dialect: Option<Dialect>,
     pub nulls: NullTokens,
     pub spelling: Spelling,
@@ -65,12 +65,12 @@ impl TextFormat {
         })
     }
 
-    fn plan_all(&self, schema: &Schema) -> Vec<Column> {
+    fn plan_all(&self, schema: &Schema) -> Vec<TextColumn> {
         let last = schema.fields().len() - 1;
         schema.fields().iter().enumerate().map(|(index, field)| self.plan(field, index == last)).collect()
     }
 
-    fn plan(&self, field: &Field, is_last: bool) -> Column {
+    fn plan(&self, field: &Field, is_last: bool) -> TextColumn {
         let sql_type = SqlType::of(field);
         let dialect = self.dialect.clone().unwrap_or(Dialect::PLAIN);
         let mode = match (&self.dialect, self.allow_ambiguous) {
@@ -109,7 +109,7 @@ impl TextFormat {
         let needs_protection = !protector.reserved.is_empty()
             || protector.changes_every_value()
             || protector.specials().any(|special| SPELLED_ALPHABET.contains(special));
-        Column { protector, needs_protection, null, delimiter }
+        TextColumn { protector, needs_protection, null, delimiter }
     }
 }
 
@@ -122,7 +122,7 @@ fn may_spell_a_value(token: &str, sql_type: SqlType) -> bool {
     }
 }
 
-struct Column {
+struct TextColumn {
     protector: Protector,
     needs_protection: bool,
     /// The text of NULL, unless the dialect cannot carry it.
@@ -131,9 +131,9 @@ struct Column {
 }
 
 struct TextWriter {
-    columns: Vec<Column>,
+    columns: Vec<TextColumn>,
     /// The line of names, as columns of text, until it is written.
-    header: Option<(Vec<Column>, Schema)>,
+    header: Option<(Vec<TextColumn>, Schema)>,
     speller: Speller,
     line_writer: LineWriter,
     output: Box<dyn Output>,
@@ -141,7 +141,7 @@ struct TextWriter {
 }
 
 impl TextWriter {
-    fn cells(&self, array: &dyn Array, field: &Field, column: &Column) -> Result<BinaryArray> {
+    fn cells(&self, array: &dyn Array, field: &Field, column: &TextColumn) -> Result<BinaryArray> {
         let mut cells = self.speller.spell(array, field)?;
         if *array.data_type() == DataType::Binary {
             cells = if column.protector.hive.is_some() { base64(&cells) } else { spaced_hex(&cells) }?;

@@ -28,12 +28,12 @@ pub(super) struct Protector {
     pub reserved: Vec<String>,
     pub hive: Option<HiveText>,
     pub is_last: bool,
-    /// mysqldump's own string syntax, which `--direct` copies when the delimiters are MySQL's.
+    /// Whether to use mysqldump's string syntax, as Sqoop's direct mode does when the delimiters are MySQL's.
     pub as_dump_literal: bool,
 }
 
 impl Protector {
-    /// The characters that make a value need a look.
+    /// The characters for which a value may need quotes or escapes.
     pub fn specials(&self) -> impl Iterator<Item = char> {
         let dialect = &self.dialect;
         let breaks = ((self.mode != Mode::Unchecked || self.hive.is_some()) && dialect.line == '\n').then_some('\r');

@@ -36,7 +36,7 @@ impl Fields for Vec<Vec<u8>> {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Record {
-    /// Just past its line delimiter.
+    /// The offset just past the record's line delimiter.
     pub end: usize,
     /// How many lines it spans.
     pub lines: usize,
@@ -54,7 +54,7 @@ pub struct Scanner {
     escape: Option<String>,
     /// Whether a carriage return alone ends a line, as it does for Hadoop.
     return_ends_line: bool,
-    /// The bytes that any of those begin with.
+    /// For each byte, whether a delimiter, quote or escape begins with it.
     is_special: [bool; 256],
 }
 
@@ -87,7 +87,7 @@ impl Scanner {
         Some([field, line])
     }
 
-    /// The first bytes of what else is special.
+    /// The first bytes of the special characters other than the two delimiters.
     fn rare_bytes(&self) -> [Option<u8>; 3] {
         let first = |mark: &Option<String>| mark.as_ref().map(|mark| mark.as_bytes()[0]);
         [first(&self.enclose), first(&self.escape), (self.line == "\n" && self.field != "\r").then_some(b'\r')]

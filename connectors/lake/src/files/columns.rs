@@ -25,7 +25,7 @@ const HEADER_BLOCK_BYTES: usize = 4 << 10;
 /// The files that were listed together. One that lacks a column of another has NULL there.
 pub struct Siblings {
     files: Vec<DataFile>,
-    /// Worked out only once a file lacks a column.
+    /// The names of all their columns. They are looked up only once a file lacks a column.
     names: Mutex<Option<Vec<String>>>,
 }
 
@@ -82,12 +82,12 @@ impl Dataset {
         Ok(if !fits(width) && fits(width + lacking.len()) { lacking } else { Vec::new() })
     }
 
-    /// With those of the other shares, so that every share has the same columns.
+    /// The dataset's files and those of the other shares, so that every share finds the same columns.
     fn listed_files(&self) -> &[DataFile] {
         self.files.first().and_then(|file| file.siblings.as_ref()).map_or(&self.files, |siblings| &siblings.files)
     }
 
-    /// Whether its text has headers, by its markers or else by the user's word, which is not about an import's parts.
+    /// Whether the text has headers. Markers decide, or else the user's setting, which does not cover an import's parts.
     pub fn has_headers(&self) -> bool {
         self.has_marked_headers() || (self.text.has_header && !self.files.iter().all(DataFile::is_imported_bare))
     }
@@ -221,7 +221,7 @@ pub fn widen(a: &Field, b: &Field) -> Option<Field> {
     })
 }
 
-/// How many an exact number may have before its point, and after it.
+/// How many digits an exact number may have before its point, and after it.
 fn digits(field: &Field) -> Option<(u8, u8)> {
     Some(match field.data_type() {
         DataType::Int8 => (3, 0),

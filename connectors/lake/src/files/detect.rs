@@ -17,7 +17,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Text may start with any letters, so Parquet's and ORC's count only with bytes that no text has.
+    /// Text too may start with `PAR1` or `ORC`, so those marks count only with a further sign of the format.
     pub fn of(window: &Window, name: &str) -> Result<Self> {
         let (input, length) = (&window.input, window.input.length());
         let head = input.read_range(0, length.min(8) as usize).map_err(damaged)?;

@@ -41,7 +41,7 @@ pub fn require_earlier_import(directory: &Location, entries: &[Entry], base_name
 pub struct Sample {
     pub file: DataFile,
     pub kind: Kind,
-    /// Where the file states its columns.
+    /// The file's columns, if it states them.
     pub schema: Option<SchemaRef>,
     pub has_sqoop_types: bool,
     pub has_hive_types: bool,
@@ -89,7 +89,7 @@ impl Sample {
                 Some(format!("is partitioned by [{}], not by [{}]", own_keys.join(", "), keys.join(", ")))
             }
             _ if kind != self.kind => Some(format!("is in another format, {}", self.kind)),
-            // Each of ladle's lists its own columns, and Sqoop's list none.
+            // Each SequenceFile of ladle's lists its own columns, and those of Sqoop list none.
             Kind::SequenceFile => None,
             _ => schema.fields().iter().find_map(differs),
         };
@@ -99,7 +99,7 @@ impl Sample {
     }
 }
 
-/// Those of some files' columns that are none of the `others`, which may have other names in files.
+/// The files' `own` columns that match none of `others`. A file may spell a column's name differently.
 pub fn columns_beyond<'a>(own: impl IntoIterator<Item = &'a Field>, others: &Schema) -> Vec<Field> {
     let is_among =
         |own: &Field| others.fields().iter().any(|other| position(other, [own.name().as_str()].into_iter()).is_some());
@@ -123,7 +123,7 @@ pub struct Description {
     pub format: Option<FileFormat>,
     pub has_sqoop_types: bool,
     pub has_hive_types: bool,
-    /// Those in any of the files. Other text has the names that its directory remembers, if it does.
+    /// The columns of all the files together. For text with no header, they are the names that its directory has kept.
     pub columns: Option<Vec<Field>>,
     /// Whether the files name their columns themselves.
     pub states_columns: bool,
@@ -134,7 +134,7 @@ pub struct Description {
 }
 
 impl Description {
-    /// `None` if it has no rows.
+    /// Describes the files at `location`. It gives `None` if they have no rows.
     pub fn of(location: &Location, text: &TextInput) -> Result<Option<Self>> {
         let files = super::listing::list(location)?;
         let Some(file) = files.first().cloned() else { return Ok(None) };

@@ -56,7 +56,7 @@ pub enum Types {
 pub struct Layout {
     /// The columns that a writer takes.
     pub source: SchemaRef,
-    /// The same as they are in the file.
+    /// The same columns, with the names and types that they have in the file.
     pub schema: SchemaRef,
     pub zone: TimeZone,
     format: FileFormat,
@@ -74,7 +74,7 @@ impl Layout {
         if types == Types::Hive && kind == Kind::SequenceFile {
             return Err(Error::usage("Hive cannot read Sqoop's SequenceFiles; choose text, Parquet, Avro or ORC"));
         } else if kind == Kind::Text || (kind == Kind::Orc && types != Types::Hive) {
-            // Sqoop has no layout of its own for these.
+            // Sqoop has no types of its own for text or ORC.
             types = Types::Real;
         }
         let sqoop = match types {

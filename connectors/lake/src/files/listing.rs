@@ -189,8 +189,9 @@ fn expand(location: &Location, pass: &mut Pass) -> Result<Vec<(Location, Entry)>
         return Ok(Vec::new());
     }
     let patterns = alternatives(location.name()).into_iter().map(|text| glob::Pattern::new(&text));
-    let patterns: Vec<_> =
-        patterns.collect::<Result<_, _>>().map_err(|cause| Error::usage(format!("{location}: {cause}")))?;
+    let patterns: Vec<_> = patterns
+        .collect::<Result<_, _>>()
+        .map_err(|cause| Error::usage(format!("{location}: {cause}")).with_cause(cause))?;
     let mut matches = Vec::new();
     for (parent, _) in expand(&location.parent(), pass)?.into_iter().filter(|(_, entry)| entry.is_directory) {
         let found = entries_of(&parent, pass)?

@@ -2,7 +2,7 @@
 //! make one untrue.
 
 use jiff::tz::{Offset, TimeZone};
-use ladle_core::{Error, Remedy, Result};
+use ladle_core::{Error, Remedy, Result, Setting};
 use ladle_formats::text::{Dialect, TextBlocks, TextFormat};
 use ladle_storage::{Entry, Location};
 use ladle_values::Spelling;
@@ -49,7 +49,7 @@ impl Marker {
 #[derive(Default)]
 pub struct TextMarkers {
     markers: Vec<Marker>,
-    /// Earlier files, which a new quoting marker would speak for too.
+    /// Earlier files that were written without quotes. A new quoting marker would apply to them too.
     unquoted_files: Vec<DataFile>,
 }
 
@@ -63,14 +63,22 @@ impl TextMarkers {
             return Err(refusal("has its instants in UTC").with_remedy(Remedy::WriteUtc));
         }
         if present.contains(&Marker::Quoted) && text.dialect.is_some() && !text.allow_ambiguous {
-            return Err(refusal("has quoted values; give no delimiter flags, or import to a new directory"));
+            return Err(refusal("has quoted values; choose no delimiters, or import to a new directory"));
         }
         let files = earlier.iter().filter(|entry| entry.is_data());
         let files: Vec<_> = files.map(|entry| data_file(directory, entry.clone(), earlier, &[])).collect();
         match (present.contains(&Marker::Header), text.has_header) {
-            (true, false) => return Err(refusal("has a header in each file, which only sql --header writes")),
+            (true, false) => {
+                return Err(refusal(&format!(
+                    "has a header in each file, which only sql {} writes",
+                    Setting("header")
+                )));
+            }
             (false, true) if !files.is_empty() => {
-                return Err(refusal("has no headers; if only the files that are read have one, say --input-header"));
+                let setting = Setting("input_header");
+                return Err(refusal(&format!(
+                    "has no headers; if only the files that are read have one, say {setting}"
+                )));
             }
             _ => {}
         }
@@ -87,7 +95,7 @@ impl TextMarkers {
         Ok(Self { markers, unquoted_files: if present.contains(&Marker::Quoted) { Vec::new() } else { files } })
     }
 
-    /// The markers to publish. The first append that quotes a value reads the earlier files for that.
+    /// The markers to publish. The first append that quotes a value checks that the marker suits the earlier files.
     pub fn finish(self, has_quoted: bool) -> Result<Vec<Marker>> {
         for file in self.unquoted_files.iter().filter(|_| has_quoted) {
             if has_leading_quote(file).map_err(|error| error.context(&file.location))? {

@@ -3,20 +3,20 @@
 use arrow_array::{BinaryArray, RecordBatch};
 use arrow_schema::DataType;
 use jiff::tz::TimeZone;
-use ladle_core::{Error, Result, quoted};
+use ladle_core::{Error, Result, Setting, quoted};
 use ladle_values::Spelling;
 use ladle_values::spell::Speller;
 
 /// Hive's directory for the rows whose key is NULL.
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-/// Of a directory's name, on HDFS and most disks.
+/// The longest name that a directory can have on HDFS and most disks.
 const MOST_NAME_BYTES: usize = 255;
 
 /// A key and where its value comes from.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct PartitionKey {
     pub name: String,
-    /// With none, each row has it in the column of that name.
+    /// The value for all rows. If it is `None`, each row's value comes from the column with the key's name.
     pub value: Option<String>,
 }
 
@@ -38,7 +38,10 @@ pub fn directory_name(key: &str, value: Option<&str>) -> Result<String> {
         _ => return Ok(name),
     };
     let value = quoted(value.unwrap_or_default());
-    Err(Error::data(format!("the partition key {key} is {value}, which {why}; change it with --transform")))
+    Err(Error::data(format!(
+        "the partition key {key} is {value}, which {why}; change it with {}",
+        Setting("transform")
+    )))
 }
 
 pub fn path_of(partition: &[(String, Option<String>)]) -> Result<String> {

@@ -17,11 +17,11 @@ use super::partitions::spell_values;
 use super::planned::PlannedFiles;
 use super::staged::{StagedFile, StagedFiles};
 
-/// What all workers gather together before they sort.
+/// How many bytes of rows all workers together gather before they sort.
 const GATHERED_BYTES: usize = 128 << 20;
 /// At the end, each thread holds one block of each run.
 const BLOCK_BYTES: usize = 256 << 10;
-/// A worker's open files. A partition that has this share of the gathered rows gets one.
+/// How many files a worker keeps open. A partition gets one if it has at least 1 in this many of the gathered rows.
 const MOST_OPEN: usize = 4;
 
 #[derive(Default)]
@@ -116,10 +116,10 @@ pub struct Gatherer<'a> {
     /// Partitions' numbers by their keys' bytes.
     known: foldhash::HashMap<Vec<u8>, u32>,
     batches: Vec<RecordBatch>,
-    /// Of each row of each batch.
+    /// The partition number of each row of each batch.
     numbers: Vec<Vec<u32>>,
     bytes: usize,
-    /// The least lately used is first.
+    /// The open files by partition number, with the least recently used first.
     open: Vec<(u32, StagedFile<'a>)>,
 }
 
@@ -150,7 +150,7 @@ impl Gatherer<'_> {
         let numbers = numbers.collect::<Result<_>>()?;
         self.numbers.push(numbers);
         let stored = batch.project(&plan.stored_columns)?;
-        // With each row's number, and its place in the order.
+        // Each row also takes 20 bytes for its partition number and its place in the sorted order.
         self.bytes += stored.get_array_memory_size() + batch.num_rows() * 20;
         self.batches.push(stored);
         if self.bytes >= self.most_bytes { self.sort(false) } else { Ok(()) }

@@ -30,12 +30,12 @@ impl Drop for AwaitedOnDrop {
 }
 
 pub struct StagedFiles {
-    /// It is dropped before the folder is.
+    /// This comes first, so that the files are closed before the staging folder is dropped.
     closing: AwaitedOnDrop,
     pub staging: Staging,
     layout: Layout,
     parts: usize,
-    /// Numbers below this are the parts' own.
+    /// File numbers below this are reserved for the job's parts.
     first_free_number: usize,
     leaves: Mutex<BTreeMap<String, Leaf>>,
     job: Job,
@@ -74,7 +74,7 @@ impl StagedFiles {
         Ok(directory.join(&self.layout.file_name(number)))
     }
 
-    /// A file that comes to be with its first rows.
+    /// A file that is created when its first rows are written.
     pub fn file(&self, leaf: &str, part: Option<usize>) -> StagedFile<'_> {
         StagedFile { files: self, leaf: leaf.into(), part, rows: 0, writer: None }
     }
@@ -82,7 +82,10 @@ impl StagedFiles {
     pub fn await_closing(&self) -> Result<()> {
         let closing = std::mem::take(&mut *lock(&self.closing.0));
         let outcomes: Vec<_> = closing.into_iter().map(await_close).collect();
-        outcomes.into_iter().collect::<io::Result<()>>().map_err(|cause| Error::storage(cause.to_string()))
+        outcomes
+            .into_iter()
+            .collect::<io::Result<()>>()
+            .map_err(|cause| Error::storage(cause.to_string()).with_cause(cause))
     }
 }
 
@@ -105,8 +108,11 @@ impl StagedFile<'_> {
             || {
                 let location = files.place(&self.leaf, self.part)?;
                 let directory = (!self.leaf.is_empty()).then(|| location.parent());
-                let output =
-                    Deferred { output: location.create(&files.job)?, directory, closing: files.closing.0.clone() };
+                let output = BackgroundClose {
+                    output: location.create(&files.job)?,
+                    directory,
+                    closing: files.closing.0.clone(),
+                };
                 files.layout.writer(Box::new(output), (ROW_GROUPS_MEMORY / files.parts).max(8 << 20), &files.job)
             },
             Ok,
@@ -124,14 +130,14 @@ impl StagedFile<'_> {
     }
 }
 
-struct Deferred {
+struct BackgroundClose {
     output: Box<dyn Output>,
     /// The commit syncs only the top of the staging folder.
     directory: Option<Location>,
     closing: Closing,
 }
 
-impl Write for Deferred {
+impl Write for BackgroundClose {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.output.write(bytes)
     }
@@ -141,7 +147,7 @@ impl Write for Deferred {
     }
 }
 
-impl Output for Deferred {
+impl Output for BackgroundClose {
     fn close(self: Box<Self>) -> io::Result<()> {
         let Self { output, directory, closing } = *self;
         let close =

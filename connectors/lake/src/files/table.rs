@@ -36,7 +36,7 @@ impl Dataset {
         Ok(Arc::new(FileTable { dataset: self, schema: Arc::new(Schema::new(fields)), zone }))
     }
 
-    /// Cuts it up by whole files.
+    /// Splits the table into shares of whole files.
     pub fn split(&self, shares: usize) -> Result<Split> {
         let (count, listing) = (self.useful_parts(shares)?.min(self.file_count()).max(1), digest(&self.listing()));
         let share = |index| RowShare::Files { listing: listing.clone(), index, count };

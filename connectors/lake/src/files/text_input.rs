@@ -48,7 +48,7 @@ impl Default for TextInput {
 }
 
 impl TextInput {
-    /// What reads the text of a format.
+    /// The settings that read back what `format` writes.
     pub fn of(format: &TextFormat) -> Self {
         let dialect = format.dialect.as_ref();
         let token = |chosen: &Option<String>| chosen.clone().or(format.hive.as_ref().map(|hive| hive.null.clone()));
@@ -66,7 +66,7 @@ impl TextInput {
         }
     }
 
-    /// With what the user left open taken from the file's table, or else its markers.
+    /// Fills in what the user left open from the file's table, or else from its markers.
     pub(super) fn for_file(&self, file: &DataFile) -> Self {
         let has = |marker| file.markers.contains(&marker);
         let other = file.declared.as_deref().cloned().unwrap_or_else(|| {

@@ -12,7 +12,7 @@ use ladle_storage::{Entry, Location, SUCCESS, has_unfinished_commit};
 
 use super::listing::DataFile;
 
-/// Together they outlast an ordinary commit.
+/// The pauses between listings. Together they are longer than an ordinary commit.
 const PAUSES_MS: [u64; 7] = [0, 0, 20, 50, 100, 200, 400];
 
 /// What one pass over some directories found.
@@ -70,7 +70,7 @@ impl DataFile {
     }
 }
 
-/// Holds a reader that lists a table more than once, or asks a catalog too, to the commit that it saw first.
+/// Detects a commit that comes between a reader's listings of a table, or between a listing and a catalog's answer.
 #[derive(Default)]
 pub struct LastCommit(OnceLock<Option<Entry>>);
 

@@ -1,4 +1,4 @@
-//! Refusing what would pass for no rows or for all rows, and is neither.
+//! Refusing files that would look empty or complete but are not, such as pipes and unfinished uploads.
 
 use ladle_core::{Error, Result};
 use ladle_formats::{Codec, damaged};
@@ -6,7 +6,7 @@ use ladle_formats::{Codec, damaged};
 use super::detect::Kind;
 use super::listing::DataFile;
 
-/// The files that have bytes, if the others are rightly empty.
+/// Leaves out the empty files. It fails if one of them is of a format that is never empty.
 pub fn files_with_rows(mut files: Vec<DataFile>) -> Result<Vec<DataFile>> {
     for directory in files.chunk_by(|a, b| a.location.parent().path() == b.location.parent().path()) {
         directory.iter().try_for_each(require_regular)?;
