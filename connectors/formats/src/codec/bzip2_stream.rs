@@ -1,6 +1,6 @@
 //! One bzip2 stream, from blocks that are compressed at the same time.
 //!
-//! Several streams in a file would be simpler, but some of Hadoop's readers stop after the first with no error. So each
+//! Several streams in a file would be simpler, but not all of Hadoop's readers take them. So each
 //! block is compressed as a stream of its own, and is then cut out of it. Blocks do not end on byte boundaries.
 
 use std::io;

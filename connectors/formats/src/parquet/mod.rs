@@ -5,6 +5,7 @@
 
 mod chunk;
 mod dictionary;
+mod footer;
 mod hybrid;
 mod meaning;
 mod page;

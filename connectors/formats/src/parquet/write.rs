@@ -1,6 +1,5 @@
 //! A Parquet file: its schema, and row groups sized to a memory budget.
 
-use std::io::BufWriter;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -17,6 +16,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::chunk::Chunk;
+use super::footer::FooterOutput;
 use super::page::PageEncoder;
 use crate::hive_layout::spark_keys;
 use crate::{Codec, write_failed};
@@ -62,7 +62,7 @@ pub fn writer(
         // parquet-mr trusts statistics only from a writer that names itself in this form.
         .set_created_by(format!("ladle version {} (build release)", env!("CARGO_PKG_VERSION")))
         .set_key_value_metadata(Some(metadata).filter(|metadata| !metadata.is_empty()));
-    let output = BufWriter::with_capacity(1 << 20, output);
+    let output = FooterOutput::new(output);
     let file = SerializedFileWriter::new(output, descriptor.root_schema_ptr(), Arc::new(properties.build()));
     Ok(Box::new(ParquetWriter {
         file: file.map_err(failed)?,
@@ -102,7 +102,7 @@ fn with_hive_types(schema: &Schema, usual: &SchemaDescriptor) -> Result<SchemaDe
 }
 
 struct ParquetWriter {
-    file: SerializedFileWriter<BufWriter<Box<dyn Output>>>,
+    file: SerializedFileWriter<FooterOutput>,
     /// The first columns of the open row group. The others are away in `encoding`, and come back in their order.
     chunks: Vec<Chunk>,
     encoding: OrderedTasks<Result<Vec<Chunk>>>,
@@ -193,8 +193,8 @@ impl PartWriter for ParquetWriter {
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.encode_gathered()?;
         self.end_row_group()?;
-        let buffered = self.file.into_inner().map_err(failed)?;
-        buffered.into_inner().map_err(|failed| write_failed(failed.into_error()))?.close().map_err(write_failed)
+        self.file.inner_mut().start_footer();
+        self.file.into_inner().map_err(failed)?.close(self.chunks.len())
     }
 }
 
@@ -213,6 +213,23 @@ mod tests {
 
     use super::*;
     use crate::memory::{Memory, random_table};
+
+    #[test]
+    fn every_column_has_the_sort_order_that_hive_knows() {
+        let columns: [(_, ArrayRef); 3] = [
+            ("float", Arc::new(Float32Array::from(vec![0.5]))),
+            ("double", Arc::new(Float64Array::from(vec![0.5]))),
+            ("int96", Arc::new(TimestampMicrosecondArray::from(vec![7]))),
+        ];
+        let (table, output) = (RecordBatch::try_from_iter(columns).unwrap(), Memory::default());
+        let mut writer = writer(&table.schema(), true, Codec::None, usize::MAX, Box::new(output.clone())).unwrap();
+        writer.write(&table).unwrap();
+        writer.finish().unwrap();
+        let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
+        let orders = reader.metadata().file_metadata().column_orders().unwrap();
+        assert_eq!(orders.len(), 3);
+        assert!(orders.iter().all(|order| matches!(order, basic::ColumnOrder::TYPE_DEFINED_ORDER(_))), "{orders:?}");
+    }
 
     #[test]
     fn a_column_that_cannot_be_null_reads_back() {
