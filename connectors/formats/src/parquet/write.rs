@@ -54,8 +54,7 @@ pub fn writer(
     let optional: Vec<_> = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
     let descriptor =
         ArrowSchemaConverter::new().schema_root("schema").convert(&Schema::new(optional)).map_err(Error::internal)?;
-    let descriptor =
-        if is_for_hive { with_hive_types(schema, &descriptor).map_err(Error::internal)? } else { descriptor };
+    let descriptor = with_stored_types(schema, &descriptor, is_for_hive).map_err(Error::internal)?;
     let pairs = schema.metadata().iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(spark_keys(schema));
     let metadata: Vec<_> = pairs.map(|(key, value)| KeyValue::new(key.into(), value.to_owned())).collect();
     let properties = WriterProperties::builder()
@@ -81,23 +80,34 @@ pub fn writer(
     }))
 }
 
-/// Hive 2 and 3 read timestamps only as INT96, and decimals only as bytes.
-fn with_hive_types(schema: &Schema, usual: &SchemaDescriptor) -> Result<SchemaDescriptor, ParquetError> {
+/// Replaces the `usual` types, which the `parquet` crate chooses, where ladle's files have others.
+fn with_stored_types(
+    schema: &Schema,
+    usual: &SchemaDescriptor,
+    is_for_hive: bool,
+) -> Result<SchemaDescriptor, ParquetError> {
     let columns = schema.fields().iter().zip(usual.root_schema().get_fields()).map(|(field, usual)| {
+        let decimal = |physical_type, precision: u8, scale: i8| {
+            Type::primitive_type_builder(field.name(), physical_type)
+                .with_logical_type(Some(LogicalType::decimal(scale.into(), precision.into())))
+                .with_precision(precision.into())
+                .with_scale(scale.into())
+        };
         let column = match *field.data_type() {
-            DataType::Timestamp(..) => Type::primitive_type_builder(field.name(), basic::Type::INT96),
-            DataType::Decimal128(precision, scale) => {
-                Type::primitive_type_builder(field.name(), basic::Type::FIXED_LEN_BYTE_ARRAY)
+            // Hive 2 and 3 read timestamps only as INT96, and decimals only as bytes.
+            DataType::Timestamp(..) if is_for_hive => Type::primitive_type_builder(field.name(), basic::Type::INT96),
+            DataType::Decimal128(precision, scale) if is_for_hive => {
+                decimal(basic::Type::FIXED_LEN_BYTE_ARRAY, precision, scale)
                     .with_length((10u128.pow(precision.into()).ilog2() + 2).div_ceil(8) as i32)
-                    .with_logical_type(Some(LogicalType::decimal(scale.into(), precision.into())))
-                    .with_precision(precision.into())
-                    .with_scale(scale.into())
             }
+            // Earlier releases wrote INT64 here, and files that are appended to theirs must agree with them.
+            DataType::Decimal128(1, scale) => decimal(basic::Type::INT64, 1, scale),
             _ => return Ok(usual.clone()),
         };
         column.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
     });
-    let root = Type::group_type_builder("hive_schema").with_fields(columns.collect::<Result<_, _>>()?).build()?;
+    let name = if is_for_hive { "hive_schema" } else { usual.name() };
+    let root = Type::group_type_builder(name).with_fields(columns.collect::<Result<_, _>>()?).build()?;
     Ok(SchemaDescriptor::new(Arc::new(root)))
 }
 
@@ -215,20 +225,51 @@ mod tests {
     use crate::memory::{Memory, random_table};
 
     #[test]
-    fn every_column_has_the_sort_order_that_hive_knows() {
-        let columns: [(_, ArrayRef); 3] = [
-            ("float", Arc::new(Float32Array::from(vec![0.5]))),
-            ("double", Arc::new(Float64Array::from(vec![0.5]))),
-            ("int96", Arc::new(TimestampMicrosecondArray::from(vec![7]))),
+    fn the_footer_describes_each_type_as_earlier_releases_did() {
+        use DataType::*;
+        let timestamp = |zone: Option<&str>| Timestamp(arrow_schema::TimeUnit::Microsecond, zone.map(Into::into));
+        // Each type's physical and converted type, and then those in a file for Hive if they differ.
+        let types = [
+            (Boolean, "BOOLEAN NONE", None),
+            (Int8, "INT32 INT_8", None),
+            (Int16, "INT32 INT_16", None),
+            (Int32, "INT32 NONE", None),
+            (Int64, "INT64 NONE", None),
+            (Float32, "FLOAT NONE", None),
+            (Float64, "DOUBLE NONE", None),
+            (Utf8, "BYTE_ARRAY UTF8", None),
+            (Binary, "BYTE_ARRAY NONE", None),
+            (Date32, "INT32 DATE", None),
+            (timestamp(None), "INT64 TIMESTAMP_MICROS", Some("INT96 NONE")),
+            (timestamp(Some("+00:00")), "INT64 TIMESTAMP_MICROS", Some("INT96 NONE")),
+            (Decimal128(1, 0), "INT64 DECIMAL", Some("FIXED_LEN_BYTE_ARRAY DECIMAL")),
+            (Decimal128(9, 2), "INT32 DECIMAL", Some("FIXED_LEN_BYTE_ARRAY DECIMAL")),
+            (Decimal128(18, 2), "INT64 DECIMAL", Some("FIXED_LEN_BYTE_ARRAY DECIMAL")),
+            (Decimal128(38, 2), "FIXED_LEN_BYTE_ARRAY DECIMAL", None),
         ];
-        let (table, output) = (RecordBatch::try_from_iter(columns).unwrap(), Memory::default());
-        let mut writer = writer(&table.schema(), true, Codec::None, usize::MAX, Box::new(output.clone())).unwrap();
-        writer.write(&table).unwrap();
-        writer.finish().unwrap();
-        let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
-        let orders = reader.metadata().file_metadata().column_orders().unwrap();
-        assert_eq!(orders.len(), 3);
-        assert!(orders.iter().all(|order| matches!(order, basic::ColumnOrder::TYPE_DEFINED_ORDER(_))), "{orders:?}");
+        let zero = |data_type: &DataType| {
+            make_array(new_null_array(data_type, 1).to_data().into_builder().nulls(None).build().unwrap())
+        };
+        let columns = types.iter().enumerate().map(|(index, (data_type, ..))| (format!("c{index}"), zero(data_type)));
+        let table = RecordBatch::try_from_iter(columns).unwrap();
+        for (is_for_hive, root) in [(false, "schema"), (true, "hive_schema")] {
+            let output = Memory::default();
+            let mut writer =
+                writer(&table.schema(), is_for_hive, Codec::None, usize::MAX, Box::new(output.clone())).unwrap();
+            writer.write(&table).unwrap();
+            writer.finish().unwrap();
+            let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(output.bytes())).unwrap();
+            let file = reader.metadata().file_metadata();
+            assert_eq!((file.version(), file.schema_descr().name()), (1, root));
+            for (index, (data_type, usual, for_hive)) in types.iter().enumerate() {
+                let chunk = reader.metadata().row_group(0).column(index);
+                let stored = format!("{} {}", chunk.column_type(), chunk.column_descr().converted_type());
+                assert_eq!(stored, for_hive.filter(|_| is_for_hive).unwrap_or(usual), "{data_type}");
+                assert!(matches!(file.column_order(index), basic::ColumnOrder::TYPE_DEFINED_ORDER(_)), "{data_type}");
+                assert_eq!(chunk.statistics().unwrap().nan_count_opt(), None);
+                assert_eq!((chunk.column_index_offset(), chunk.offset_index_offset()), (None, None));
+            }
+        }
     }
 
     #[test]
