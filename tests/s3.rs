@@ -225,5 +225,5 @@ fn a_listing_that_is_not_found_is_not_taken_for_an_empty_one() {
         }
     });
     let line = format!("sql -D fs.s3a.endpoint=http://127.0.0.1:{port} --source t=~/t -e 'SELECT * FROM t'");
-    Prefix::new().ladle(&Scratch::new(), &line).fails(&["list request", "404"]);
+    Prefix::new().ladle(&Scratch::new(), &line).fails(&["list-type=2", "404"]);
 }

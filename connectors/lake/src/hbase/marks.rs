@@ -1,6 +1,6 @@
 //! The marks of incremental imports, in a table beside their targets: a row for each target and a cell for each source.
 //!
-//! HBase has no commit that could settle two runs, so a run holds its target's row for as long as it writes.
+//! HBase has no commit that could settle two runs, so a run holds a lease on its target's row for as long as it writes.
 
 use std::collections::HashMap;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -11,14 +11,14 @@ use ladle_core::{Checkpoint, Error, Job, Result};
 use ladle_storage::{overtaken, run_id};
 
 use super::client::cells::Cell;
-use super::client::{Cluster, ScanSpec as Scan, TableName};
+use super::client::{Cluster, ScanSpec, TableName};
 
 const TABLE: &str = "ladle_marks";
-/// It names the version of what its cells hold.
+/// The family is named after the version of the format of its cells.
 const FAMILY: &str = "v1";
 const HOLDER: &str = "holder";
 const RENEWAL: Duration = Duration::from_secs(10);
-/// For a holder on another machine, of which only its renewals show that it lives.
+/// A lease expires this long after its last renewal. Only renewals show that a holder on another machine is alive.
 const EXPIRY_MILLIS: i64 = 60_000;
 
 #[derive(Clone)]
@@ -33,18 +33,22 @@ type Cells = HashMap<Vec<u8>, (Vec<u8>, i64)>;
 
 impl Marks {
     pub fn of(cluster: &Cluster, target: &TableName) -> Self {
-        // A cancelled job still lets go of the row.
+        // The calls belong to no job, so that a cancelled one still releases its lease.
         Self { cluster: cluster.for_job(&Job::default()), table: target.beside(TABLE), row: target.to_string() }
     }
 
     fn cells(&self) -> Result<Cells> {
         let (start, stop) = (self.row.clone().into(), format!("{}\0", self.row).into());
         let mut found = HashMap::new();
-        self.cluster.scan(&self.table, Scan { start, stop, is_short: true, ..Scan::default() }, &mut |cells| {
-            let own = cells.iter().filter(|cell| cell.family == FAMILY.as_bytes());
-            found.extend(own.map(|cell| (cell.qualifier.into(), (cell.value.into(), cell.timestamp))));
-            Ok(true)
-        })?;
+        self.cluster.scan(
+            &self.table,
+            ScanSpec { start, stop, is_short: true, ..ScanSpec::default() },
+            &mut |cells| {
+                let own = cells.iter().filter(|cell| cell.family == FAMILY.as_bytes());
+                found.extend(own.map(|cell| (cell.qualifier.into(), (cell.value.into(), cell.timestamp))));
+                Ok(true)
+            },
+        )?;
         Ok(found)
     }
 
@@ -68,7 +72,7 @@ impl Marks {
         self.cluster.put_if(&self.table, cells[0], &cells[1..])
     }
 
-    pub fn hold(self) -> Result<Hold> {
+    pub fn acquire_lease(self) -> Result<Lease> {
         if !self.cluster.has_table(&self.table)? {
             self.cluster.create_table(&self.table, &[FAMILY.into()], Vec::new())?;
         }
@@ -90,18 +94,18 @@ impl Marks {
             }
             let _ = marks.put_if(own.as_bytes(), &[(HOLDER, &[])]);
         });
-        Ok(Hold { marks: self, run, renewing: Some((ends, renewing)) })
+        Ok(Lease { marks: self, run, renewing: Some((ends, renewing)) })
     }
 }
 
-/// Dropping it lets go.
-pub struct Hold {
+/// A thread renews the lease until this is dropped.
+pub struct Lease {
     marks: Marks,
     run: String,
     renewing: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
-impl Hold {
+impl Lease {
     pub fn store(&self, source: &str, checkpoint: &Checkpoint) -> Result<()> {
         let mark = serde_json::to_vec(checkpoint).map_err(Error::internal)?;
         let is_stored = self.marks.put_if(self.run.as_bytes(), &[(source, &mark)])?;
@@ -109,7 +113,7 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for Lease {
     fn drop(&mut self) {
         if let Some((ends, renewing)) = self.renewing.take() {
             drop(ends);

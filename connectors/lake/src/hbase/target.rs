@@ -16,13 +16,13 @@ use ladle_values::convert::{find_column, require_column};
 use ladle_values::java_bytes::is_bytes;
 use ladle_values::spell::Speller;
 
-use super::client::cells::{Cell, CellType as Kind};
-use super::client::{Cluster, Families, Mutations, ScanSpec as Scan, TableName};
-use super::columns::{ColumnPlacement as Place, Declared, Mapping, SEPARATOR, cells, families, require_families};
+use super::client::cells::{Cell, CellType};
+use super::client::{Cluster, Families, Mutations, ScanSpec, TableName};
+use super::columns::{ColumnPlacement, Declared, Mapping, SEPARATOR, cells, families, require_families};
 use super::distinct::DistinctKeys;
 use super::encode::{row_keys, texts, truths};
 use super::held::HeldRows;
-use super::marks::{Hold, Marks};
+use super::marks::{Lease, Marks};
 use super::table::HBaseTable;
 
 /// How many keys are drawn to choose a new table's regions.
@@ -35,7 +35,7 @@ pub struct HBaseTarget {
     pub cluster: Cluster,
     pub name: TableName,
     pub mapping: Mapping,
-    /// The source's own key, whose rows need no check for twins.
+    /// The source's unique key. A row key that contains it needs no check for duplicates.
     pub unique_key: Vec<String>,
     /// Columns that were read only for the row key, or for `deleted_if`.
     pub unstored: Vec<String>,
@@ -43,7 +43,7 @@ pub struct HBaseTarget {
     pub deleted_if: Option<String>,
     pub deletes_nulls: bool,
     pub creates: bool,
-    /// Of a new table. With none, it goes by `estimated_rows`.
+    /// How many regions a new table gets. If this is not set, the number follows from `estimated_rows`.
     pub regions: Option<usize>,
     pub estimated_rows: Option<u64>,
     pub sampler: Option<Sampler>,
@@ -130,7 +130,7 @@ impl Target for HBaseTarget {
         if self.cluster.has_table(&self.name)? {
             self.cluster.scan(
                 &self.name,
-                Scan { only: Some(Vec::new()), is_short: true, ..Scan::default() },
+                ScanSpec { only: Some(Vec::new()), is_short: true, ..ScanSpec::default() },
                 &mut |_| {
                     has_data = true;
                     Ok(false)
@@ -246,7 +246,7 @@ impl PlannedTable {
         cluster.regions(name)?;
         let is_in_key = |name: &String| find_column(mapping.key.iter().map(String::as_str), name).is_some();
         Ok(TableSink {
-            hold: is_incremental.then(|| Marks::of(cluster, name).hold()).transpose()?,
+            lease: is_incremental.then(|| Marks::of(cluster, name).acquire_lease()).transpose()?,
             has_unique_parts: !unique_key.is_empty() && unique_key.iter().all(is_in_key),
             deletes_nulls: *deletes_nulls && !is_new,
             plan: self,
@@ -267,7 +267,7 @@ impl PlannedTable {
                     && deleted.as_ref().is_none_or(|deleted| !deleted.value(row))
             };
             let columns = batch.columns().iter().zip(&plan.columns).map(|(array, column)| match column.place {
-                Place::Nowhere => new_null_array(array.data_type(), array.len()),
+                ColumnPlacement::Nowhere => new_null_array(array.data_type(), array.len()),
                 _ => array.clone(),
             });
             let (stored, rows) = (RecordBatch::try_new(batch.schema(), columns.collect())?, 0..batch.num_rows());
@@ -319,14 +319,14 @@ struct TableSink {
     deletes_nulls: bool,
     keys: DistinctKeys,
     held: HeldRows,
-    hold: Option<Hold>,
+    lease: Option<Lease>,
     checkpoint: Option<NewCheckpoint>,
     job: Job,
 }
 
 impl Sink for TableSink {
     fn writer(&self, _: usize) -> Result<Box<dyn PartWriter + '_>> {
-        Ok(Box::new(Writer { sink: self, speller: self.plan.speller(), mutations: Mutations::default() }))
+        Ok(Box::new(RowWriter { sink: self, speller: self.plan.speller(), mutations: Mutations::default() }))
     }
 
     fn prepare(&mut self) -> Result<()> {
@@ -334,7 +334,7 @@ impl Sink for TableSink {
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
-        self.hold.iter().zip(&self.checkpoint).try_for_each(|(hold, new)| hold.store(&new.source, &new.checkpoint))
+        self.lease.iter().zip(&self.checkpoint).try_for_each(|(lease, new)| lease.store(&new.source, &new.checkpoint))
     }
 }
 
@@ -349,13 +349,13 @@ impl StagedSink for TableSink {
     }
 }
 
-struct Writer<'a> {
+struct RowWriter<'a> {
     sink: &'a TableSink,
     speller: Speller,
     mutations: Mutations,
 }
 
-impl PartWriter for Writer<'_> {
+impl PartWriter for RowWriter<'_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.sink.held.pass(batch, &mut |batch| self.send(batch))
     }
@@ -365,7 +365,7 @@ impl PartWriter for Writer<'_> {
     }
 }
 
-impl Writer<'_> {
+impl RowWriter<'_> {
     fn send(&mut self, batch: &RecordBatch) -> Result<()> {
         let (TableSink { plan, job, .. }, mutations) = (self.sink, &mut self.mutations);
         let keys = row_keys(batch, &plan.key, &self.speller)?;
@@ -388,10 +388,10 @@ impl Writer<'_> {
             } else {
                 let values = columns.iter().filter(|(_, values)| values.is_valid(row));
                 let values = values.map(|(place, values)| Cell { value: values.value(row), ..*place });
-                empty_rows += u64::from(!mutations.add(Kind::Put, key, values, row));
+                empty_rows += u64::from(!mutations.add(CellType::Put, key, values, row));
                 if deletes_nulls {
                     let nulls = columns.iter().filter(|(_, values)| values.is_null(row));
-                    mutations.add(Kind::DeleteColumn, key, nulls.map(|(place, _)| *place), row);
+                    mutations.add(CellType::DeleteColumn, key, nulls.map(|(place, _)| *place), row);
                 }
             }
             if mutations.is_full() || row + 1 == batch.num_rows() {

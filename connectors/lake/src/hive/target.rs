@@ -18,13 +18,13 @@ use ladle_values::convert::{find_column, require_column};
 use ladle_values::fit::Fit;
 use ladle_values::parse::Parser;
 
-use super::catalog::{HiveCatalog as Registrar, UNFILLED};
+use super::catalog::{HiveCatalog, UNFILLED};
 use super::defaults::spark_defaults;
-use super::definition::{Column, TableDefinition as Table, TableName};
+use super::definition::{Column, TableDefinition, TableName};
 use super::matching::{fitted, match_columns, unmatched};
 use super::metastore::Metastore;
 use super::stanza::Stanza;
-use super::storage::{StorageFormat as Stored, storage_for};
+use super::storage::{StorageFormat, storage_for};
 use super::table::HiveTable;
 use super::types::{normalized, real_type, sqoop_type};
 use crate::files::partitions::{path_of, spell_values};
@@ -99,7 +99,7 @@ impl HiveTarget {
     }
 
     fn new_column(&self, field: &Field, kind: Kind) -> Result<Column> {
-        /// What a metastore on MySQL keeps.
+        /// The longest comment that a metastore on MySQL can store.
         const MOST_COMMENT_CHARACTERS: usize = 256;
         let name = field.name().to_lowercase();
         if name.contains([',', '.', ':']) || name.trim() != name || (kind == Kind::Avro && avro_name(&name) != name) {
@@ -117,7 +117,7 @@ impl HiveTarget {
         Ok(Column { name, hive_type, comment })
     }
 
-    fn new_table(&self, schema: &Schema) -> Result<Table> {
+    fn new_table(&self, schema: &Schema) -> Result<TableDefinition> {
         require_distinct_names(schema)?;
         let names = || schema.fields().iter().map(|field| field.name().as_str());
         let format = self.stanza.format.as_ref().unwrap_or(&self.files.format);
@@ -144,11 +144,11 @@ impl HiveTarget {
         if !self.comments.table.is_empty() {
             properties.entry("comment".into()).or_insert(self.comments.table.clone());
         }
-        Ok(Table::new(self.is_external || self.has_own_directory, storage, keys, properties))
+        Ok(TableDefinition::new(self.is_external || self.has_own_directory, storage, keys, properties))
     }
 
     /// The table's partition keys, each with its fixed value if it has one.
-    fn keys(&self, table: &Table) -> Result<Vec<PartitionKey>> {
+    fn keys(&self, table: &TableDefinition) -> Result<Vec<PartitionKey>> {
         let names = || table.keys.iter().map(|key| key.name.as_str());
         let mut keys: Vec<_> = names().map(|name| PartitionKey { name: name.into(), value: None }).collect();
         for asked in &self.files.partition_by {
@@ -165,10 +165,11 @@ impl HiveTarget {
         Ok(keys)
     }
 
-    /// Gives the table the columns that it is to gain. Its own come first in the result, then the keys that vary.
-    fn fit(&self, table: &mut Table, source: &Schema, exists: bool) -> Result<Fit> {
+    /// Fits the source's columns to the table, and adds to `table` those that it is to gain. The result has the table's
+    /// columns first, and then the partition keys that have no fixed value.
+    fn fit(&self, table: &mut TableDefinition, source: &Schema, exists: bool) -> Result<Fit> {
         let (stored, names) =
-            (Stored::of(table, &table.storage)?, || source.fields().iter().map(|field| field.name().as_str()));
+            (StorageFormat::of(table, &table.storage)?, || source.fields().iter().map(|field| field.name().as_str()));
         if table.storage.is_bucketed
             || stored.get("spark.sql.sources.schema.numBuckets").is_some()
             || table.storage.is_skewed
@@ -235,12 +236,12 @@ impl HiveTarget {
     }
 
     /// The fields of a table that has an Avro schema of its own. Unlike Hive's, their case counts.
-    fn avro_names(&self, stored: &Stored) -> Result<Vec<String>> {
+    fn avro_names(&self, stored: &StorageFormat) -> Result<Vec<String>> {
         Ok(stored.avro_schema(&self.metastore)?.iter().flat_map(avro_schema::names).map(str::to_owned).collect())
     }
 
-    fn files_of(&self, table: &Table) -> Result<FileTarget> {
-        let (stored, partition_by) = (Stored::of(table, &table.storage)?, self.keys(table)?);
+    fn files_of(&self, table: &TableDefinition) -> Result<FileTarget> {
+        let (stored, partition_by) = (StorageFormat::of(table, &table.storage)?, self.keys(table)?);
         let own_codec = ["orc.compress", "parquet.compression"].iter().find_map(|key| stored.get(key));
         let directory = self.metastore.locate(&table.storage.location)?;
         let own = [directory.clone(), fixed_directory(&directory, &partition_by)?];
@@ -287,7 +288,8 @@ impl HiveTarget {
             return Err(self.already_exists());
         }
         require_plain_files(&directory, &directory.list()?)?;
-        let is_there = |old: &Table| self.metastore.is_same_place(&old.storage.location, &table.storage.location);
+        let is_there =
+            |old: &TableDefinition| self.metastore.is_same_place(&old.storage.location, &table.storage.location);
         let is_owned = found.as_ref().map_or(Ok(false), is_there)?;
         if exists && self.has_own_directory && !self.files.directory.is_same(&directory)? {
             log::warn!(
@@ -334,7 +336,7 @@ impl HiveTarget {
             Some(_) => HiveTable::open(&metastore, &name, TextInput::default(), TimeZone::UTC)?.dataset(&[]),
             None => Ok(crate::files::Dataset::default()),
         };
-        let catalog = Arc::new(Registrar { target: self.clone(), planned: Some(table), job, replaces });
+        let catalog = Arc::new(HiveCatalog { target: self.clone(), planned: Some(table), job, replaces });
         planned.source = source;
         planned.table = Some(InTable { fit, catalog, listed: Arc::new(listed) });
         Ok(Box::new(planned))
@@ -396,7 +398,7 @@ impl Target for HiveTarget {
 
     fn recover(&self, source: &str) -> Result<ladle_core::Stored> {
         let Some(table) = self.metastore.table(&self.name)? else { return Ok(ladle_core::Stored::default()) };
-        let catalog = Registrar { target: self.clone(), planned: None, job: String::new(), replaces: false };
+        let catalog = HiveCatalog { target: self.clone(), planned: None, job: String::new(), replaces: false };
         self.files_of(&table).map_err(|error| self.refusal(error))?.recover_with(source, Some(&catalog as &dyn Catalog))
     }
 
