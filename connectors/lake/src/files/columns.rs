@@ -11,7 +11,7 @@ use ladle_values::WALL_TIME;
 use ladle_values::convert::find_column;
 use ladle_values::foreign_types::{is_readable, mark_unreadable, visible_field};
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::listing::DataFile;
 use super::markers::Marker;
 use super::reading::open_text;
@@ -74,8 +74,10 @@ impl Dataset {
         }
         let lacking: Vec<String> = candidates.map(|field| field.name().clone()).collect();
         let window = first.open()?;
-        let width = match Kind::of(&window, &first.entry.name)? {
-            Kind::Text => first_line(window, first, &self.text).map_err(|error| error.context(&first.location))?.len(),
+        let width = match FormatKind::of(&window, &first.entry.name)? {
+            FormatKind::Text => {
+                first_line(window, first, &self.text).map_err(|error| error.context(&first.location))?.len()
+            }
             _ => return Ok(Vec::new()),
         };
         let fits = |width: usize| wanted.text_fields(first).iter().any(|names| names.len() == width);
@@ -126,7 +128,7 @@ pub(super) fn stated_by(files: &[DataFile], text: &TextInput) -> Result<Option<V
 fn columns_of(file: &DataFile, text: &TextInput) -> Result<Vec<Field>> {
     let window = file.open()?;
     let read = || {
-        let kind = Kind::of(&window, &file.entry.name)?;
+        let kind = FormatKind::of(&window, &file.entry.name)?;
         if let Some(typed) = kind.open(window.clone(), &|_| true, Some(&[]), &TimeZone::UTC)? {
             let fields = typed.schema.fields().iter();
             let field = |own: &Field| if own.data_type().is_null() { own.clone() } else { visible_field(own) };

@@ -6,7 +6,7 @@ use ladle_core::{Result, catch_panic};
 use ladle_formats::{TypedFile, Window, avro, damaged, hive_layout, orc, parquet, sequence};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-pub enum Kind {
+pub enum FormatKind {
     #[strum(to_string = "text")]
     Text,
     Parquet,
@@ -16,7 +16,7 @@ pub enum Kind {
     SequenceFile,
 }
 
-impl Kind {
+impl FormatKind {
     /// Text too may start with `PAR1` or `ORC`, so those marks count only with a further sign of the format.
     pub fn of(window: &Window, name: &str) -> Result<Self> {
         let (input, length) = (&window.input, window.input.length());

@@ -9,7 +9,7 @@ use ladle_formats::text::TextBlocks;
 use ladle_formats::{BATCH_BYTES, position};
 use ladle_storage::{Entry, HIDDEN_FOLDER, Location, SUCCESS, State};
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::layout::FileFormat;
 use super::listing::{DataFile, first_file};
 use super::reading::open_text;
@@ -40,7 +40,7 @@ pub fn require_earlier_import(directory: &Location, entries: &[Entry], base_name
 /// One data file, by which a directory's format is told.
 pub struct Sample {
     pub file: DataFile,
-    pub kind: Kind,
+    pub kind: FormatKind,
     /// The file's columns, if it states them.
     pub schema: Option<SchemaRef>,
     pub has_sqoop_types: bool,
@@ -54,7 +54,7 @@ impl Sample {
 
     fn of(file: DataFile) -> Result<Self> {
         let window = file.open()?;
-        let kind = Kind::of(&window, &file.entry.name)?;
+        let kind = FormatKind::of(&window, &file.entry.name)?;
         let typed =
             kind.open(window, &|_| true, Some(&[]), &TimeZone::UTC).map_err(|error| error.context(&file.location))?;
         let schema = typed.map(|typed| typed.schema).filter(|schema| !schema.fields().is_empty());
@@ -62,7 +62,7 @@ impl Sample {
             Some(schema) => {
                 schema.metadata().iter().any(|(key, value)| key.ends_with("avro.schema") && value.contains(DOC_PREFIX))
             }
-            None => kind == Kind::SequenceFile,
+            None => kind == FormatKind::SequenceFile,
         };
         let has_hive_types = schema.as_ref().is_some_and(|schema| schema.metadata().contains_key(WALL_TIMES_KEY));
         Ok(Self { file, kind, schema, has_sqoop_types, has_hive_types })
@@ -77,7 +77,7 @@ impl Sample {
     }
 
     /// Files of another format or with other types would break the directory's readers.
-    pub fn require_same(&self, kind: Kind, schema: &Schema, keys: &[&str]) -> Result<()> {
+    pub fn require_same(&self, kind: FormatKind, schema: &Schema, keys: &[&str]) -> Result<()> {
         let differs = |field: &std::sync::Arc<Field>| {
             let (old, new) = (self.schema.as_ref()?.field_with_name(field.name()).ok()?.data_type(), field.data_type());
             (canonical(old, kind) != canonical(new, kind))
@@ -90,7 +90,7 @@ impl Sample {
             }
             _ if kind != self.kind => Some(format!("is in another format, {}", self.kind)),
             // Each SequenceFile of ladle's lists its own columns, and those of Sqoop list none.
-            Kind::SequenceFile => None,
+            FormatKind::SequenceFile => None,
             _ => schema.fields().iter().find_map(differs),
         };
         clash.map_or(Ok(()), |clash| {
@@ -174,10 +174,10 @@ impl Dataset {
 }
 
 /// Readers name UTC in more than one way, and Avro has no narrow integers.
-fn canonical(data_type: &DataType, kind: Kind) -> DataType {
+fn canonical(data_type: &DataType, kind: FormatKind) -> DataType {
     match data_type {
         DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("UTC".into())),
-        DataType::Int8 | DataType::Int16 if kind == Kind::Avro => DataType::Int32,
+        DataType::Int8 | DataType::Int16 if kind == FormatKind::Avro => DataType::Int32,
         other => other.clone(),
     }
 }

@@ -9,7 +9,7 @@ use ladle_formats::text::{NullTokens, TextFormat};
 use ladle_formats::{Codec, Naming, avro, hive_layout, orc, parquet, require_distinct_names, sequence};
 use ladle_values::Spelling;
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::target::FileTarget;
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
@@ -22,13 +22,13 @@ pub enum FileFormat {
 }
 
 impl FileFormat {
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> FormatKind {
         match self {
-            Self::Text(_) => Kind::Text,
-            Self::Parquet => Kind::Parquet,
-            Self::Avro => Kind::Avro,
-            Self::Orc => Kind::Orc,
-            Self::Sequence => Kind::SequenceFile,
+            Self::Text(_) => FormatKind::Text,
+            Self::Parquet => FormatKind::Parquet,
+            Self::Avro => FormatKind::Avro,
+            Self::Orc => FormatKind::Orc,
+            Self::Sequence => FormatKind::SequenceFile,
         }
     }
 
@@ -71,25 +71,28 @@ impl Layout {
     pub fn new(target: &FileTarget, source: SchemaRef, zone: TimeZone) -> Result<Self> {
         let FileTarget { format, mut types, naming, prefix, codec, .. } = target.clone();
         let kind = format.kind();
-        if types == Types::Hive && kind == Kind::SequenceFile {
+        if types == Types::Hive && kind == FormatKind::SequenceFile {
             return Err(Error::usage("Hive cannot read Sqoop's SequenceFiles; choose text, Parquet, Avro or ORC"));
-        } else if kind == Kind::Text || (kind == Kind::Orc && types != Types::Hive) {
+        } else if kind == FormatKind::Text || (kind == FormatKind::Orc && types != Types::Hive) {
             // Sqoop has no types of its own for text or ORC.
             types = Types::Real;
         }
         let sqoop = match types {
-            Types::Sqoop { real_decimals } if kind != Kind::SequenceFile => {
+            Types::Sqoop { real_decimals } if kind != FormatKind::SequenceFile => {
                 Some(SqoopLayout::new(&source, &naming, real_decimals, &zone))
             }
             _ => None,
         };
         let schema = match &sqoop {
             Some(layout) => layout.schema.clone(),
-            None if types == Types::Hive => hive_layout::schema(&source, kind == Kind::Avro),
+            None if types == Types::Hive => hive_layout::schema(&source, kind == FormatKind::Avro),
             None => source.clone(),
         };
-        let codec =
-            codec.unwrap_or(if matches!(kind, Kind::Parquet | Kind::Orc) { Codec::Snappy } else { Codec::None });
+        let codec = codec.unwrap_or(if matches!(kind, FormatKind::Parquet | FormatKind::Orc) {
+            Codec::Snappy
+        } else {
+            Codec::None
+        });
         match &format {
             FileFormat::Text(text) => text.dialect.iter().try_for_each(|dialect| dialect.check())?,
             FileFormat::Parquet => require_distinct_names(&schema).and(parquet::page_compression(codec).map(drop))?,

@@ -19,7 +19,7 @@ use ladle_values::foreign_types::require_readable;
 use ladle_values::order::ranks_as_spelled;
 use ladle_values::parse::Parser;
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::existing::require_carried;
 use super::listing::DataFile;
 use super::partitions::path_of;
@@ -277,7 +277,7 @@ impl Merging {
 
     /// The columns to read old rows as. Text is carried over as it is spelled.
     fn carried_columns(&self, plan: &PlannedFiles) -> Schema {
-        let is_text = plan.target.format.kind() == Kind::Text;
+        let is_text = plan.target.format.kind() == FormatKind::Text;
         let is_ranked = |index| {
             self.newest_by == Some(Ok(index)) && plan.target.merge.as_ref().is_some_and(|merge| merge.old_may_win)
         };

@@ -13,7 +13,7 @@ use ladle_values::convert::find_column;
 use ladle_values::foreign_types::{adapt, read_column};
 use ladle_values::parse::{Parser, unbase64, unhex};
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::listing::DataFile;
 use super::source::Wanted;
 use super::text_input::TextInput;
@@ -57,7 +57,7 @@ impl FileReader {
         let is_wanted = |name: &str| {
             self.schema.fields().iter().any(|field| position(field, [self.real_name(name)].into_iter()).is_some())
         };
-        let outcome = Kind::of(&window, &file.entry.name).and_then(|kind| {
+        let outcome = FormatKind::of(&window, &file.entry.name).and_then(|kind| {
             let open = |is_wanted: &dyn Fn(&str) -> bool| {
                 kind.open(window.clone(), is_wanted, Some(&stored), &self.parser.zone)
             };

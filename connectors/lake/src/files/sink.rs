@@ -8,14 +8,14 @@ use super::layout::FileFormat;
 use super::listing::{DataFile, list};
 use super::markers::{Marker, TextMarkers};
 use super::merge::Merging;
+use super::partitioned::{PartitionedOutput, PartitionedWriter};
 use super::planned::PlannedFiles;
-use super::spread::{Gatherer, Spread};
 use super::staged::{StagedFile, StagedFiles};
 
 pub struct FileSink {
     pub(super) plan: PlannedFiles,
     pub(super) files: StagedFiles,
-    spread: Spread,
+    partitioned: PartitionedOutput,
     merging: Option<Merging>,
     change: Change,
     /// The files of the source's rows, as opposed to old ones that a merge rewrote.
@@ -28,7 +28,7 @@ pub struct FileSink {
 
 enum Route<'a> {
     One(StagedFile<'a>),
-    Many(Box<Gatherer<'a>>),
+    Many(Box<PartitionedWriter<'a>>),
 }
 
 impl FileSink {
@@ -53,11 +53,11 @@ impl FileSink {
         if plan.key_columns.is_empty() {
             files.count(&plan.leaf(&[], 0)?, 0);
         }
-        let (merging, spread) = (Merging::start(&plan)?, Spread::default());
+        let (merging, partitioned) = (Merging::start(&plan)?, PartitionedOutput::default());
         Ok(Self {
             plan,
             files,
-            spread,
+            partitioned,
             merging,
             change,
             written: Vec::new(),
@@ -70,7 +70,7 @@ impl FileSink {
     fn route(&self, part: usize) -> Result<Route<'_>> {
         let (plan, target) = (&self.plan, &self.plan.target);
         if !plan.key_columns.is_empty() {
-            return Ok(Route::Many(Box::new(self.spread.gatherer(plan, &self.files, self.parts))));
+            return Ok(Route::Many(Box::new(self.partitioned.writer(plan, &self.files, self.parts))));
         }
         let mut file = self.files.file(&plan.leaf(&[], 0)?, target.prefix.ends_with("-m-").then_some(part));
         // Sqoop leaves a file for each mapper. Night after night, empty ones would pile up.
@@ -112,21 +112,21 @@ impl Route<'_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         match self {
             Self::One(file) => file.write(batch),
-            Self::Many(gatherer) => gatherer.write(batch),
+            Self::Many(writer) => writer.write(batch),
         }
     }
 
     fn finish(self) -> Result<()> {
         match self {
             Self::One(file) => file.finish(),
-            Self::Many(gatherer) => gatherer.finish(),
+            Self::Many(writer) => writer.finish(),
         }
     }
 }
 
-struct Writer<'a>(&'a FileSink, Route<'a>);
+struct FileWriter<'a>(&'a FileSink, Route<'a>);
 
-impl PartWriter for Writer<'_> {
+impl PartWriter for FileWriter<'_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let batch = self.0.plan.fit(batch)?;
         let is_held = self.0.merging.as_ref().map_or(Ok(false), |merging| merging.note(&batch))?;
@@ -140,7 +140,7 @@ impl PartWriter for Writer<'_> {
 
 impl Sink for FileSink {
     fn writer(&self, part: usize) -> Result<Box<dyn PartWriter + '_>> {
-        Ok(Box::new(Writer(self, self.route(part)?)))
+        Ok(Box::new(FileWriter(self, self.route(part)?)))
     }
 
     fn prepare(&mut self) -> Result<()> {
@@ -151,7 +151,7 @@ impl Sink for FileSink {
             merging.release(&mut |batch| route.write(&batch), &self.job)?;
             route.finish()?;
         }
-        self.spread.finish(&self.files, threads, &self.job)?;
+        self.partitioned.finish(&self.files, threads, &self.job)?;
         self.files.await_closing()?;
         if let Some(merging) = &self.merging {
             self.written = list(&self.files.staging.file(""))?;

@@ -19,7 +19,7 @@ use ladle_values::convert::find_column;
 use ladle_values::foreign_types::require_readable;
 use ladle_values::parse::Parser;
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::identity;
 use super::listing::{DataFile, list, table_files};
 use super::markers::Marker;
@@ -143,9 +143,13 @@ impl Dataset {
     pub fn plain_bytes(&self) -> Result<u64> {
         const COMPRESSION: u64 = 4;
         let Some(first) = self.files.first() else { return Ok(0) };
-        let kind = Kind::of(&first.open()?, &first.entry.name)?;
+        let kind = FormatKind::of(&first.open()?, &first.entry.name)?;
         Ok(self.bytes()
-            * if kind == Kind::Text && Codec::of_file(&first.entry.name) == Codec::None { 1 } else { COMPRESSION })
+            * if kind == FormatKind::Text && Codec::of_file(&first.entry.name) == Codec::None {
+                1
+            } else {
+                COMPRESSION
+            })
     }
 
     /// How many of `parts` the files are worth.
@@ -267,7 +271,7 @@ impl Source for FileSource {
     fn estimated_rows(&self) -> Option<u64> {
         let first = self.dataset.files.first()?;
         let window = Window::new(first.location.open().ok()?);
-        let rows = match Kind::of(&window, &first.entry.name)
+        let rows = match FormatKind::of(&window, &first.entry.name)
             .ok()?
             .open(window.clone(), &|_| false, None, &TimeZone::UTC)
             .ok()?

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use ladle_core::{Error, Filter, Job, Result, RowShare, Scan, Split, Table, digest};
 use ladle_values::convert::find_column;
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::source::{Dataset, Wanted};
 
 /// No text holds this, so it serves as a delimiter or null token that is never found.
@@ -50,7 +50,8 @@ impl Dataset {
         } else if let Some(first) = self.files.first() {
             // Opening a typed file that states no columns gives the reason.
             let window = first.open()?;
-            let typed = Kind::of(&window, &first.entry.name).and_then(|kind| kind.open(window, &|_| true, None, zone));
+            let typed =
+                FormatKind::of(&window, &first.entry.name).and_then(|kind| kind.open(window, &|_| true, None, zone));
             if typed.map_err(|error| error.context(&first.location))?.is_some() || self.text.has_header {
                 return Err(Error::data(format!("{} names no columns", first.location)));
             }

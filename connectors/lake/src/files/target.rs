@@ -14,7 +14,7 @@ use ladle_storage::{
 };
 use ladle_values::convert::{find_column, require_column};
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::existing::{Sample, columns_beyond, require_earlier_import};
 use super::layout::{FileFormat, Layout, Types};
 use super::listing::first_file;
@@ -176,7 +176,7 @@ impl FileTarget {
                 "{directory} has the column {lost}, which the new rows lack; import to a new directory"
             )));
         }
-        let is_same = old.len() == new.len() && (sample.kind != Kind::Text || old.iter().map(place).is_sorted());
+        let is_same = old.len() == new.len() && (sample.kind != FormatKind::Text || old.iter().map(place).is_sorted());
         Ok((!is_same).then_some(old))
     }
 
@@ -209,7 +209,7 @@ impl FileTarget {
         }
         let has_instants = schema.fields().iter().any(|field| SqlType::of(field) == SqlType::Timestamp);
         let needs_zone = match self.format.kind() {
-            Kind::Text => has_instants,
+            FormatKind::Text => has_instants,
             _ => matches!(self.types, Types::Sqoop { .. }) || (has_instants && !key_columns.is_empty()),
         };
         let zone = if needs_zone { zone()? } else { TimeZone::UTC };

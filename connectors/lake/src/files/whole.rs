@@ -3,7 +3,7 @@
 use ladle_core::{Error, Result};
 use ladle_formats::{Codec, damaged};
 
-use super::detect::Kind;
+use super::detect::FormatKind;
 use super::listing::DataFile;
 
 /// Leaves out the empty files. It fails if one of them is of a format that is never empty.
@@ -34,7 +34,7 @@ fn require_regular(file: &DataFile) -> Result<()> {
 fn find_cut(directory: &[DataFile]) -> Result<Option<&DataFile>> {
     let mut empty = directory.iter().filter(|file| file.entry.length == 0);
     let is_cut = |file: &&DataFile| match Codec::of_file(&file.entry.name) {
-        Codec::None => Kind::by_suffix(&file.entry.name).is_some(),
+        Codec::None => FormatKind::by_suffix(&file.entry.name).is_some(),
         // Hadoop's framing of these has no header.
         Codec::Snappy | Codec::Lz4 => false,
         _ => true,
@@ -47,5 +47,6 @@ fn find_cut(directory: &[DataFile]) -> Result<Option<&DataFile>> {
     let other = directory.iter().filter(is_bare_part).find(|file| file.entry.length > 0);
     let Some((cut, other)) = empty.find(is_bare_part).zip(other) else { return Ok(None) };
     // Hive does leave empty files among those of ORC.
-    Ok((!matches!(Kind::of(&other.open()?, &other.entry.name)?, Kind::Text | Kind::Orc)).then_some(cut))
+    Ok((!matches!(FormatKind::of(&other.open()?, &other.entry.name)?, FormatKind::Text | FormatKind::Orc))
+        .then_some(cut))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::definition::{StorageDescriptor, TableDefinition};
 use super::metastore::Metastore;
 use super::wire::Properties;
-use crate::files::{FileFormat, Kind, TextInput};
+use crate::files::{FileFormat, FormatKind, TextInput};
 
 pub const FIELD: &str = "field.delim";
 pub const ESCAPE: &str = "escape.delim";
@@ -20,13 +20,13 @@ const SPARK_PROVIDER: &str = "spark.sql.sources.provider";
 const OLD_PARQUET_INPUTS: [&str; 2] = ["DeprecatedParquetInputFormat", "ParquetInputFormat"];
 
 /// Each format's SerDe, input format and output format, under `org.apache.hadoop`.
-const CLASSES: [(Kind, [&str; 3]); 4] = [
+const CLASSES: [(FormatKind, [&str; 3]); 4] = [
     (
-        Kind::Text,
+        FormatKind::Text,
         ["hive.serde2.lazy.LazySimpleSerDe", "mapred.TextInputFormat", "hive.ql.io.HiveIgnoreKeyTextOutputFormat"],
     ),
     (
-        Kind::Parquet,
+        FormatKind::Parquet,
         [
             "hive.ql.io.parquet.serde.ParquetHiveSerDe",
             "hive.ql.io.parquet.MapredParquetInputFormat",
@@ -34,14 +34,14 @@ const CLASSES: [(Kind, [&str; 3]); 4] = [
         ],
     ),
     (
-        Kind::Avro,
+        FormatKind::Avro,
         [
             "hive.serde2.avro.AvroSerDe",
             "hive.ql.io.avro.AvroContainerInputFormat",
             "hive.ql.io.avro.AvroContainerOutputFormat",
         ],
     ),
-    (Kind::Orc, ["hive.ql.io.orc.OrcSerde", "hive.ql.io.orc.OrcInputFormat", "hive.ql.io.orc.OrcOutputFormat"]),
+    (FormatKind::Orc, ["hive.ql.io.orc.OrcSerde", "hive.ql.io.orc.OrcInputFormat", "hive.ql.io.orc.OrcOutputFormat"]),
 ];
 
 fn simple_name(class: &str) -> &str {
@@ -95,7 +95,7 @@ pub fn storage_for(format: &FileFormat) -> Result<StorageDescriptor> {
 
 /// How the files of a table, or of one of its partitions, are stored.
 pub struct StorageFormat {
-    pub kind: Kind,
+    pub kind: FormatKind,
     /// The properties of the table and of its SerDe. Where both have one, the table's wins, as in Hive.
     properties: Properties,
 }
@@ -113,9 +113,9 @@ impl StorageFormat {
             return refusal(format!("it is kept by {}, which ladle does not support", simple_name(handler)));
         }
         let (serde, input) = (simple_name(&storage.serde), simple_name(&storage.input_format));
-        let matches = |(kind, [own_serde, own_input, _]): &&(Kind, [&str; 3])| {
+        let matches = |(kind, [own_serde, own_input, _]): &&(FormatKind, [&str; 3])| {
             // Hudi and symlink tables share these SerDes. Their input formats choose which files count.
-            let is_old_name = *kind == Kind::Parquet && OLD_PARQUET_INPUTS.contains(&input);
+            let is_old_name = *kind == FormatKind::Parquet && OLD_PARQUET_INPUTS.contains(&input);
             serde == simple_name(own_serde) && (input == simple_name(own_input) || is_old_name)
         };
         let Some((kind, _)) = CLASSES.iter().find(matches) else {
@@ -164,8 +164,8 @@ impl StorageFormat {
     /// The schema of an Avro table that has one of its own. It wins over the columns in the metastore.
     pub fn avro_schema(&self, metastore: &Metastore) -> Result<Option<Value>> {
         let schema = match (self.kind, self.get("avro.schema.literal"), self.get("avro.schema.url")) {
-            (Kind::Avro, Some(literal), _) if literal != "none" => literal.as_bytes().to_vec(),
-            (Kind::Avro, _, Some(url)) if url != "none" => metastore.locate(url)?.read()?.to_vec(),
+            (FormatKind::Avro, Some(literal), _) if literal != "none" => literal.as_bytes().to_vec(),
+            (FormatKind::Avro, _, Some(url)) if url != "none" => metastore.locate(url)?.read()?.to_vec(),
             _ => return Ok(None),
         };
         serde_json::from_slice(&schema)
@@ -177,11 +177,13 @@ impl StorageFormat {
     pub fn matching(&self, avro_schema: Option<&Value>) -> Matching {
         const POSITIONAL_ORC: &str = "orc.force.positional.evolution";
         match (self.kind, avro_schema) {
-            (Kind::Avro, Some(schema)) => Matching::Avro(schema.clone()),
-            (Kind::Parquet, _) if self.is_true("parquet.column.index.access") => Matching::Positions,
-            (Kind::Orc, _) if self.is_true(POSITIONAL_ORC) => Matching::Positions,
-            (Kind::Orc, _) if self.is_false(POSITIONAL_ORC) || self.get(SPARK_PROVIDER).is_some() => Matching::OrcNames,
-            (Kind::Orc, _) => Matching::Either,
+            (FormatKind::Avro, Some(schema)) => Matching::Avro(schema.clone()),
+            (FormatKind::Parquet, _) if self.is_true("parquet.column.index.access") => Matching::Positions,
+            (FormatKind::Orc, _) if self.is_true(POSITIONAL_ORC) => Matching::Positions,
+            (FormatKind::Orc, _) if self.is_false(POSITIONAL_ORC) || self.get(SPARK_PROVIDER).is_some() => {
+                Matching::OrcNames
+            }
+            (FormatKind::Orc, _) => Matching::Either,
             _ => Matching::Names,
         }
     }
@@ -238,9 +240,9 @@ impl StorageFormat {
     /// ambiguous text is allowed and the table declares no text of NULL.
     pub fn format(&self, asked: &FileFormat) -> Result<FileFormat> {
         Ok(match self.kind {
-            Kind::Parquet => FileFormat::Parquet,
-            Kind::Avro => FileFormat::Avro,
-            Kind::Orc => FileFormat::Orc,
+            FormatKind::Parquet => FileFormat::Parquet,
+            FormatKind::Avro => FileFormat::Avro,
+            FormatKind::Orc => FileFormat::Orc,
             _ if self.count("skip.header.line.count") > 0 => {
                 return Err(Error::usage(
                     "it has skip.header.line.count, so Hive would skip the first rows of each file",
@@ -259,6 +261,6 @@ impl StorageFormat {
     /// Whether files that are written in one of the two formats are read correctly in the other.
     pub fn is_like(&self, other: &Self) -> bool {
         let text = |stored: &Self| (stored.dialect().ok(), stored.null(), stored.is_true(ESCAPES_BREAKS));
-        self.kind == other.kind && (self.kind != Kind::Text || text(self) == text(other))
+        self.kind == other.kind && (self.kind != FormatKind::Text || text(self) == text(other))
     }
 }

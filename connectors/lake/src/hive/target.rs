@@ -28,7 +28,7 @@ use super::storage::{StorageFormat, storage_for};
 use super::table::HiveTable;
 use super::types::{normalized, real_type, sqoop_type};
 use crate::files::partitions::{path_of, spell_values};
-use crate::files::{FileTarget, InTable, Kind, PartitionKey, TextInput, Types, first_file};
+use crate::files::{FileTarget, FormatKind, InTable, PartitionKey, TextInput, Types, first_file};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Creation {
@@ -98,11 +98,14 @@ impl HiveTarget {
         })
     }
 
-    fn new_column(&self, field: &Field, kind: Kind) -> Result<Column> {
+    fn new_column(&self, field: &Field, kind: FormatKind) -> Result<Column> {
         /// The longest comment that a metastore on MySQL can store.
         const MOST_COMMENT_CHARACTERS: usize = 256;
         let name = field.name().to_lowercase();
-        if name.contains([',', '.', ':']) || name.trim() != name || (kind == Kind::Avro && avro_name(&name) != name) {
+        if name.contains([',', '.', ':'])
+            || name.trim() != name
+            || (kind == FormatKind::Avro && avro_name(&name) != name)
+        {
             return Err(Error::usage(format!("Hive cannot take {name:?} as a column's name; give it another with AS")));
         }
         let chosen = find_column(self.types.iter().map(|(name, _)| name.as_str()), field.name());
@@ -128,7 +131,7 @@ impl HiveTarget {
                 None => {
                     let column =
                         require_column(names(), &key.name).map_err(|error| error.context("cannot partition"))?;
-                    self.new_column(schema.field(column), Kind::Text)?
+                    self.new_column(schema.field(column), FormatKind::Text)?
                 }
             });
         }
@@ -232,7 +235,12 @@ impl HiveTarget {
             }
         }
         let parser = Parser::strict(&TimeZone::UTC);
-        Ok(Fit { schema: Arc::new(Schema::new(fields)), columns, keeps_digits: stored.kind == Kind::Text, parser })
+        Ok(Fit {
+            schema: Arc::new(Schema::new(fields)),
+            columns,
+            keeps_digits: stored.kind == FormatKind::Text,
+            parser,
+        })
     }
 
     /// The fields of a table that has an Avro schema of its own. Unlike Hive's, their case counts.

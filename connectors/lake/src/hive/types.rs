@@ -7,7 +7,7 @@ use ladle_values::WALL_TIME;
 use ladle_values::foreign_types::mark_unreadable;
 
 use super::definition::Column;
-use crate::files::Kind;
+use crate::files::FormatKind;
 
 /// The field for a column. `None` for a type that ladle does not write.
 pub fn field_of(column: &Column) -> Option<Field> {
@@ -71,11 +71,11 @@ pub fn normalized(typed: &str) -> String {
     }
 }
 
-pub fn real_type(field: &Field, kind: Kind) -> String {
+pub fn real_type(field: &Field, kind: FormatKind) -> String {
     match field.data_type() {
         DataType::Boolean => "boolean",
-        DataType::Int8 if kind != Kind::Avro => "tinyint",
-        DataType::Int16 if kind != Kind::Avro => "smallint",
+        DataType::Int8 if kind != FormatKind::Avro => "tinyint",
+        DataType::Int16 if kind != FormatKind::Avro => "smallint",
         DataType::Int8 | DataType::Int16 | DataType::Int32 => "int",
         DataType::Int64 => "bigint",
         DataType::Float32 => "float",
@@ -90,9 +90,9 @@ pub fn real_type(field: &Field, kind: Kind) -> String {
 }
 
 /// The type that Sqoop gives a column, unless that would lose values.
-pub fn sqoop_type(field: &Field, kind: Kind, is_hcatalog: bool) -> String {
+pub fn sqoop_type(field: &Field, kind: FormatKind, is_hcatalog: bool) -> String {
     const DOUBLE_DIGITS: u8 = f64::DIGITS as u8;
-    let (is_text, is_kite) = (kind == Kind::Text && !is_hcatalog, kind == Kind::Parquet && !is_hcatalog);
+    let (is_text, is_kite) = (kind == FormatKind::Text && !is_hcatalog, kind == FormatKind::Parquet && !is_hcatalog);
     match (SqlType::of(field), field.data_type()) {
         (SqlType::Flag, _) => "boolean",
         (SqlType::TinyInt, DataType::Int8) if is_text => "tinyint",

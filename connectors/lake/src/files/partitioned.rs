@@ -1,4 +1,4 @@
-//! Spreading unsorted rows over many partitions, in bounded memory and with few files.
+//! Writing unsorted rows to many partitions, in bounded memory and with few files.
 //!
 //! Each worker gathers rows, and then sorts them by partition. A partition with a large share goes straight to an open
 //! file. The others are set aside as one sorted run, and at the end each gets one file from its pieces of all runs.
@@ -24,8 +24,9 @@ const BLOCK_BYTES: usize = 256 << 10;
 /// How many files a worker keeps open. A partition gets one if it has at least 1 in this many of the gathered rows.
 const MOST_OPEN: usize = 4;
 
+/// What a job's partitioned writers share: the partitions that they have seen, and the rows that they set aside.
 #[derive(Default)]
-pub struct Spread {
+pub struct PartitionedOutput {
     partitions: Mutex<Partitions>,
     runs: Mutex<Vec<Run>>,
     spill: Spill,
@@ -50,11 +51,11 @@ fn write_located(file: &mut StagedFile<'_>, batch: &RecordBatch) -> Result<()> {
     file.write(batch).map_err(|error| error.locate(|row| describe_row(batch, row)))
 }
 
-impl Spread {
-    pub fn gatherer<'a>(&'a self, plan: &'a PlannedFiles, files: &'a StagedFiles, parts: usize) -> Gatherer<'a> {
+impl PartitionedOutput {
+    pub fn writer<'a>(&'a self, plan: &'a PlannedFiles, files: &'a StagedFiles, parts: usize) -> PartitionedWriter<'a> {
         let (known, batches, numbers, open) = Default::default();
         let most_bytes = (GATHERED_BYTES / parts).max(8 << 20);
-        Gatherer { spread: self, plan, files, most_bytes, known, batches, numbers, bytes: 0, open }
+        PartitionedWriter { output: self, plan, files, most_bytes, known, batches, numbers, bytes: 0, open }
     }
 
     /// Writes what was set aside.
@@ -108,8 +109,9 @@ impl Spread {
     }
 }
 
-pub struct Gatherer<'a> {
-    spread: &'a Spread,
+/// Sorts one worker's rows into their partitions.
+pub struct PartitionedWriter<'a> {
+    output: &'a PartitionedOutput,
     plan: &'a PlannedFiles,
     files: &'a StagedFiles,
     most_bytes: usize,
@@ -123,7 +125,7 @@ pub struct Gatherer<'a> {
     open: Vec<(u32, StagedFile<'a>)>,
 }
 
-impl Gatherer<'_> {
+impl PartitionedWriter<'_> {
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let plan = self.plan;
         let values = plan.key_columns.iter().map(|column| spell_values(batch, *column, &plan.layout.zone));
@@ -138,7 +140,7 @@ impl Gatherer<'_> {
             if let Some(number) = self.known.get(&key) {
                 return Ok(*number);
             }
-            let (path, mut partitions) = (plan.leaf(&values, row)?, lock(&self.spread.partitions));
+            let (path, mut partitions) = (plan.leaf(&values, row)?, lock(&self.output.partitions));
             let Partitions { numbers, paths } = &mut *partitions;
             let number = *numbers.entry(path).or_insert_with_key(|path| {
                 paths.push(path.clone());
@@ -164,7 +166,7 @@ impl Gatherer<'_> {
     fn sort(&mut self, is_last: bool) -> Result<()> {
         let (batches, numbers) = (std::mem::take(&mut self.batches), std::mem::take(&mut self.numbers));
         let batches: Vec<&RecordBatch> = batches.iter().collect();
-        let mut places = vec![Vec::new(); lock(&self.spread.partitions).paths.len()];
+        let mut places = vec![Vec::new(); lock(&self.output.partitions).paths.len()];
         for (batch, numbers) in numbers.iter().enumerate() {
             numbers.iter().enumerate().for_each(|(row, number)| places[*number as usize].push((batch, row)));
         }
@@ -180,7 +182,7 @@ impl Gatherer<'_> {
             }
             let mut file = match open {
                 Some(index) => self.open.remove(index).1,
-                None => self.files.file(&lock(&self.spread.partitions).paths[number as usize], None),
+                None => self.files.file(&lock(&self.output.partitions).paths[number as usize], None),
             };
             for places in places.chunks(block_rows * (BATCH_BYTES / BLOCK_BYTES)) {
                 write_located(&mut file, &interleave_record_batch(&batches, places)?)?;
@@ -190,13 +192,13 @@ impl Gatherer<'_> {
                 self.open.remove(0).1.finish()?;
             }
         }
-        let (spill, blocks) = (&self.spread.spill, rest.chunks(block_rows));
+        let (spill, blocks) = (&self.output.spill, rest.chunks(block_rows));
         let blocks = blocks.map(|places| {
             let block = interleave_record_batch(&batches, places)?;
             if is_last && !spill.is_used() { Ok(Block::Held(block)) } else { spill.put(&block) }
         });
         run.blocks = blocks.collect::<Result<_>>()?;
-        lock(&self.spread.runs).push(run);
+        lock(&self.output.runs).push(run);
         Ok(())
     }
 }
