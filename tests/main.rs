@@ -22,6 +22,7 @@ mod import_types;
 mod increment_edges;
 mod incremental;
 mod jobs;
+mod library;
 mod manual;
 mod merge;
 mod model;

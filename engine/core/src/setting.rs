@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-/// A setting, by the name of its field in a job's spec. It displays as that name in backquotes, unless the program has
+/// A setting, by the name of its field or its value in a job's spec. It displays as that name in backquotes, unless the program has
 /// chosen another wording.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Setting(pub &'static str);

@@ -103,7 +103,10 @@ async fn await_scheduler(address: &str, key: &Key) -> Result<Scheduler> {
 fn new_executor(settings: &ExecutorSettings, directory: &str) -> Result<Executor> {
     let host = match &settings.external_host {
         Some(host) => host.clone(),
-        None => own_host(settings).or_fail(ErrorKind::Usage, "cannot find this machine's --external-host")?,
+        None => own_host(settings).or_fail(
+            ErrorKind::Usage,
+            format!("cannot find this machine's {}", ladle_core::Setting("external_host")),
+        )?,
     };
     let config =
         ExecutorProcessConfig { external_host: Some(host), port: settings.address.port(), ..Default::default() };

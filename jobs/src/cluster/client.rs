@@ -38,7 +38,9 @@ impl<'a> Client<'a> {
         for path in logins.into_iter().filter_map(|login| login.parameter_file.as_mut()) {
             *path = std::path::absolute(&path).map_err(Error::internal)?;
         }
-        serde_json::to_string(&spec).map_err(|_| password_stays_here())?;
+        if serde_json::to_value(&spec).ok().is_none_or(|sent| has_any_login(&sent)) {
+            return Err(password_stays_here());
+        }
         Ok(Some(Self { cluster, spec, overrides: overrides_for_executors(context.site)?, job: context.job }))
     }
 
@@ -155,11 +157,21 @@ fn overrides_for_executors(site: &Site) -> Result<Vec<Override>> {
     Ok(overrides)
 }
 
+/// A spec's own URLs refuse to be serialized with a password. This finds one in a target's options.
+fn has_any_login(value: &serde_json::Value) -> bool {
+    match value {
+        serde_json::Value::String(text) => has_login(text),
+        serde_json::Value::Array(items) => items.iter().any(has_any_login),
+        serde_json::Value::Object(fields) => fields.values().any(has_any_login),
+        _ => false,
+    }
+}
+
 fn password_stays_here() -> Error {
     Error::usage(format!(
         "no password is sent to a cluster; give {} or {}, at a place that the executors can read",
-        Setting("password_file"),
-        Setting("password_alias")
+        Setting("Password::File"),
+        Setting("Password::Alias")
     ))
 }
 

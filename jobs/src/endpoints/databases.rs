@@ -70,7 +70,7 @@ fn read_password(password: &Password, site: &Site) -> Result<String> {
                 let why = format!("{PASSWORD_LOADER} is not supported; the password file must be plain text");
                 return Err(Error::usage(why));
             }
-            let bytes = site.locate(path)?.read().map_err(|error| error.context(Setting("password_file")))?;
+            let bytes = site.locate(path)?.read().map_err(|error| error.context(Setting("Password::File")))?;
             Ok(text_file::decode(&bytes, path)?.trim_end_matches(['\r', '\n']).to_owned())
         }
     }

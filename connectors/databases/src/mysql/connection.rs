@@ -274,7 +274,7 @@ impl Connection {
 fn without_password(error: Error, user: &str) -> Error {
     match (user.split_once(':'), refusal_code(&error)) {
         (Some((name, _)), Some(code)) if error.to_string().contains(&format!("{name}:")) => {
-            let advice = format!("if a password follows the colon, give it by {}", Setting("password_file"));
+            let advice = format!("if a password follows the colon, give it by {}", Setting("Password::File"));
             server_error(code, &format!("the server refuses the user '{name}:...'; {advice}"))
         }
         _ => error,

@@ -28,10 +28,8 @@ struct ConnectorXSession {
 /// The library puts no time limit on a login, so another thread waits for it.
 fn connect(options: &Options) -> Result<Box<dyn Session>> {
     if options.tls_versions.is_some_and(|(least, _)| least > 2) && options.tls != TlsMode::Disabled {
-        let reader = Setting("reader");
-        return Err(Error::usage(format!(
-            "{reader} connectorx cannot insist on TLS 1.3, as the URL does; use {reader} direct"
-        )));
+        let reader = Setting("through_connectorx");
+        return Err(Error::usage(format!("{reader} cannot insist on TLS 1.3, as the URL does; leave it out")));
     }
     let ((sender, receiver), own) = (std::sync::mpsc::channel(), options.clone());
     std::thread::spawn(move || drop(sender.send(log_in(&own))));

@@ -82,7 +82,7 @@ pub fn broken(cause: impl ToString) -> Error {
 pub fn without_password(error: Error, user: Option<&str>) -> Error {
     let name = user.and_then(|user| Some(user.split_once(':')?.0));
     let Some(name) = name.filter(|name| error.to_string().contains(&format!("{name}:"))) else { return error };
-    let advice = format!("if a password follows the colon, give it by {}", Setting("password_file"));
+    let advice = format!("if a password follows the colon, give it by {}", Setting("Password::File"));
     let masked = Error::new(error.kind(), format!("the server refuses the user {name}:...; {advice}"));
     match error.find_cause::<ServerError>() {
         Some(cause) => masked.with_cause(cause.clone()),

@@ -4,13 +4,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use arrow_schema::Field;
+use jiff::tz::TimeZone;
+use ladle_core::pinned::{digest, list as list_of, quoted};
 use ladle_core::{Chunks, Error, Job, Result, Sink, TargetPlan, in_parallel};
 use ladle_storage::{HIDDEN_FOLDER, Location, Staging, data_below, discard, home_beside, last_commit, run_id};
 use serde::{Deserialize, Serialize};
 
+use super::layout::FileFormat;
 use super::listing::{DataFile, list};
 use super::markers::Marker;
-use super::partitions::path_of;
+use super::partitions::{PartitionKey, path_of};
 use super::planned::PlannedFiles;
 use super::sink::FileSink;
 
@@ -51,13 +55,26 @@ fn read_json<T: serde::de::DeserializeOwned>(file: &Location) -> Result<T> {
         .map_err(|_| Error::storage(format!("{file} is damaged; remove its folder to start over")))
 }
 
+/// What the chunks of another run must agree in. Its hash names their folder, so a test holds its spelling fast.
+fn spell_files<'a>(
+    format: &FileFormat,
+    keys: &[PartitionKey],
+    first_name: &str,
+    zone: &TimeZone,
+    columns: impl Iterator<Item = &'a Field>,
+) -> String {
+    let zone = (zone.iana_name(), zone.to_fixed_offset().ok());
+    let columns = list_of(columns.map(|field| format!("({}, {:?})", quoted(field.name()), field.data_type())));
+    format!("{format:?}, {keys:?}, {}, {zone:?}, {columns}", quoted(first_name))
+}
+
 impl Chunked {
     pub(super) fn new(plan: PlannedFiles) -> Result<Self> {
         let (target, columns) = (&plan.target, plan.rows.fields().iter().chain(plan.layout.schema.fields()));
-        let columns: Vec<_> = columns.map(|field| (field.name(), field.data_type())).collect();
-        let zone = (plan.layout.zone.iana_name(), plan.layout.zone.to_fixed_offset().ok());
-        let how = (&target.identity, &target.format, &target.partition_by, plan.layout.file_name(0), zone, columns);
-        let name = format!("{PREFIX}{}", &ladle_core::digest(&format!("{how:?}"))[..32]);
+        let columns = columns.map(AsRef::as_ref);
+        let files =
+            spell_files(&target.format, &target.partition_by, &plan.layout.file_name(0), &plan.layout.zone, columns);
+        let name = format!("{PREFIX}{}", &digest(&format!("({}, {files})", quoted(&target.identity)))[..32]);
         let homes = [home_beside(&target.directory), target.directory.join(HIDDEN_FOLDER)];
         let is_inside = target.directory.is_in_bucket() || target.directory.status()?.is_some();
         let mut folder = homes[usize::from(is_inside)].join(&name);
@@ -157,4 +174,28 @@ pub(super) fn adopt(sink: &mut FileSink, chunk: &Location) -> Result<()> {
         sink.files.count(&leaf, rows);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_schema::DataType;
+    use ladle_formats::text::{Dialect, HiveText, TextFormat};
+
+    use super::*;
+
+    #[test]
+    fn the_folder_of_an_earlier_release_is_found_again() {
+        let hive = Some(HiveText { null: "N".into(), escapes_breaks: true });
+        let format = FileFormat::Text(TextFormat { dialect: Some(Dialect::MYSQL), hive, ..TextFormat::default() });
+        let keys = [PartitionKey { name: "k".into(), value: None }];
+        let types = [DataType::Decimal128(9, 2), ladle_values::instant_type(), DataType::Utf8];
+        let columns = types.map(|own| Field::new("c", own, true));
+        let spelled = r#"Text(TextFormat { dialect: Some(Dialect { field: ',', line: '\n', enclose: Some('\''),
+            always_enclose: false, escape: Some('\\') }), nulls: NullTokens { string: None, non_string: None },
+            spelling: Java, allow_ambiguous: false, hive: Some(HiveText { null: "N", escapes_breaks: true }),
+            has_header: false }), [PartitionKey { name: "k", value: None }], "part", (Some("UTC"), Some(00:00:00)),
+            [("c", Decimal128(9, 2)), ("c", Timestamp(Microsecond, Some("+00:00"))), ("c", Utf8)]"#;
+        let words: Vec<&str> = spelled.split_whitespace().collect();
+        assert_eq!(spell_files(&format, &keys, "part", &TimeZone::UTC, columns.iter()), words.join(" "));
+    }
 }

@@ -71,11 +71,11 @@ impl TextMarkers {
             (true, false) => {
                 return Err(refusal(&format!(
                     "has a header in each file, which only sql {} writes",
-                    Setting("header")
+                    Setting("TextFormat::has_header")
                 )));
             }
             (false, true) if !files.is_empty() => {
-                let setting = Setting("input_header");
+                let setting = Setting("text.has_header");
                 return Err(refusal(&format!(
                     "has no headers; if only the files that are read have one, say {setting}"
                 )));

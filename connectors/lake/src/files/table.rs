@@ -56,6 +56,10 @@ impl Dataset {
                 return Err(Error::data(format!("{} names no columns", first.location)));
             }
         }
+        if self.text.field.or(self.text.enclose).or(self.text.escape).is_some() {
+            let schema = ladle_core::Setting("source_schema");
+            log::warn!("Text with no header and no {schema} is one column, `line`, so its delimiters do nothing.");
+        }
         (self.text.field, self.text.enclose, self.text.escape) = (Some(NONCHARACTER), Some('\u{fffe}'), None);
         self.text.nulls.string = Some(NONCHARACTER.into());
         // A line that reads `line` is no header here.

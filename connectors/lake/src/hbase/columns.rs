@@ -65,7 +65,7 @@ impl Mapping {
         if self.key.is_empty() {
             return Err(Error::usage(format!(
                 "the rows have no primary key, so name the row key's columns with {}",
-                Setting("hbase_row_key")
+                Setting("mapping.key")
             )));
         }
         let names = || schema.fields().iter().map(|field| field.name().as_str());
@@ -80,7 +80,7 @@ impl Mapping {
         let (key, names) = (self.key_columns(schema)?, || schema.fields().iter().map(|field| field.name().as_str()));
         let mut own = vec![None; schema.fields().len()];
         for (name, family, qualifier) in &self.places {
-            own[require_column(names(), name).map_err(|error| error.context(Setting("hbase_map")))?] =
+            own[require_column(names(), name).map_err(|error| error.context(Setting("mapping.places")))?] =
                 Some((family, qualifier));
         }
         let declared = schema.fields().iter().zip(own).enumerate().map(|(index, (field, own))| {
@@ -98,8 +98,8 @@ impl Mapping {
                     return Err(Error::usage(format!(
                         "column {} has no family; give {}, or add it to {}",
                         field.name(),
-                        Setting("column_family"),
-                        Setting("hbase_map")
+                        Setting("mapping.family"),
+                        Setting("mapping.places")
                     )));
                 }
             };

@@ -14,7 +14,7 @@ const MOST_HELD: usize = 7 << 18;
 const BUCKETS: usize = 256;
 
 fn advice() -> String {
-    format!("name columns that tell the rows apart with {}", Setting("hbase_row_key"))
+    format!("name columns that tell the rows apart with {}", Setting("mapping.key"))
 }
 
 #[derive(Default)]

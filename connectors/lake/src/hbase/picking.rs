@@ -73,7 +73,7 @@ impl CellPicker {
             Some(((family, name, _), stray)) => Err(Error::usage(format!(
                 "no row has a cell {family}:{name}, and no column takes the cells named {stray}; say where the \
                  columns are with {} or {}",
-                Setting("hbase_map"),
+                Setting("mapping.places"),
                 Setting("source_schema")
             ))),
             None => Ok(()),

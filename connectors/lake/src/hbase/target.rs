@@ -75,7 +75,7 @@ impl HBaseTarget {
             "HBase replaces rows by their row key, which is {}, and not by {}; name those columns with {}",
             row_key.join(","),
             Setting("merge_key"),
-            Setting("hbase_row_key")
+            Setting("mapping.key")
         )))
     }
 }
@@ -99,7 +99,7 @@ impl Target for HBaseTarget {
             let split_column = source.split_column().and_then(|name| name.rsplit('.').next());
             *key = split_column.map_or(self.unique_key.clone(), |name| vec![name.to_owned()]);
             if split_column.is_some() {
-                let (split_by, row_key) = (Setting("split_by"), Setting("hbase_row_key"));
+                let (split_by, row_key) = (Setting("split_by"), Setting("mapping.key"));
                 log::info!("As in Sqoop, the row key is the {split_by} column; {row_key} names another.");
             }
         }
@@ -152,7 +152,7 @@ impl Target for HBaseTarget {
         if wanted.is_empty() && deleted_if.is_none() {
             return Err(Error::usage(format!(
                 "every column is in the row key, and HBase keeps no row without a cell; add {}",
-                Setting("stores_key")
+                Setting("mapping.stores_key")
             )));
         } else if let Some(bad) =
             wanted.iter().find(|family| !(1..=127).contains(&family.len()) || family.contains([':', '/', '\\']))

@@ -104,7 +104,7 @@ impl HiveCatalog {
             let why = if !self.target.metastore.is_same_place(&own.location, &usual)? {
                 format!("lies at {}, not in the table's directory", own.location)
             } else if !(self.replaces || is_alike() && table.storage.columns.starts_with(&own.columns)) {
-                format!("is stored in another way than the table; {} replaces it", Setting("hive_overwrite"))
+                format!("is stored in another way than the table; {} replaces it", Setting("IfExists::Replace"))
             } else {
                 continue;
             };

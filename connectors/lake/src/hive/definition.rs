@@ -25,7 +25,7 @@ impl TableName {
         if let Some(name) = [&database, &table].into_iter().find(|name| !is_legal(name)) {
             return Err(Error::usage(format!(
                 "{name:?} is no name for Hive, which takes letters, digits and _; choose one with {}",
-                Setting("hive_table")
+                Setting("hive://database.table")
             )));
         }
         Ok(Self { database, table })

@@ -36,7 +36,7 @@ impl Metastore {
             Error::usage(format!(
                 "no Hive metastore is known; give {} thrift://host:9083, or set HIVE_CONF_DIR to where \
                  hive-site.xml has hive.metastore.uris",
-                Setting("hive_metastore")
+                Setting("metastore.uris")
             ))
         })?;
         let keys = |setting: &str| ["hive.metastore", "metastore"].map(|prefix| format!("{prefix}.{setting}"));

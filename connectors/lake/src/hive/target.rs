@@ -191,7 +191,7 @@ impl HiveTarget {
                     let name = &key.name;
                     return Err(Error::usage(format!(
                         "it is partitioned by {name}, which is no column of the source; give {} {name} and its value",
-                        Setting("partition_key")
+                        Setting("PartitionKey")
                     )));
                 }
                 (Some(_), Some(_)) => {
@@ -320,7 +320,7 @@ impl HiveTarget {
                 _ => {
                     return Err(Error::usage(format!(
                         "{written} holds files that are not the table's; {} replaces them",
-                        Setting("if_exists")
+                        Setting("IfExists::Replace")
                     )));
                 }
             }

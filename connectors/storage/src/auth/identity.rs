@@ -13,7 +13,7 @@ pub const PRINCIPAL: &str = "kerberos.principal";
 
 /// The way out of a failed login, for the end of a message.
 pub fn login_advice() -> String {
-    format!("run kinit, or give {} and {}", Setting("keytab"), Setting("principal"))
+    format!("run kinit, or give {} and {}", Setting("kerberos.keytab"), Setting("kerberos.principal"))
 }
 
 #[derive(Clone)]
@@ -33,7 +33,7 @@ impl Identity {
             }
             (None, None) => None,
             _ => {
-                let (keytab, principal) = (Setting("keytab"), Setting("principal"));
+                let (keytab, principal) = (Setting("kerberos.keytab"), Setting("kerberos.principal"));
                 return Err(Error::usage(format!("{keytab} and {principal} must be given together")));
             }
         };

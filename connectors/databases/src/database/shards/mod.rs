@@ -23,7 +23,7 @@ pub struct Shards {
 }
 
 fn only_imports() -> Error {
-    Error::usage(format!("shards can only be read; give {} once", Setting("connect")))
+    Error::usage(format!("shards can only be read; give {} once", Setting("database.url")))
 }
 
 impl Shards {

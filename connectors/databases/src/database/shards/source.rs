@@ -32,7 +32,7 @@ impl ShardSource {
             Some(name) if find_column(fields.iter().map(|field| field.name().as_str()), name).is_some() => {
                 return Err(Error::usage(format!(
                     "the rows have a column {name} already; give {} another name",
-                    Setting("shard_column")
+                    Setting("shards.column")
                 )));
             }
             Some(name) if fields.iter().any(is_key) => fields.push(mark_key(Field::new(name, DataType::Utf8, true))),

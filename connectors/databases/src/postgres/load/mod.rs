@@ -39,7 +39,7 @@ impl PostgresTarget {
         let Destination::Table(name) = &load.destination else {
             return Err(Error::usage(format!(
                 "{} is not supported on PostgreSQL; export to a table or view whose trigger calls the function",
-                Setting("call")
+                Setting("is_procedure")
             )));
         };
         let connection = Connection::open(options, Purpose::Load, &Job::default())?;
@@ -66,7 +66,7 @@ impl PostgresTarget {
                 .map(|column| column.field.name().as_str())
                 .collect();
             *name = loaded
-                [require_column(loaded.iter().copied(), name).map_err(|error| error.context(Setting("update_key")))?]
+                [require_column(loaded.iter().copied(), name).map_err(|error| error.context(Setting("update.key")))?]
             .into();
         }
         let staging =

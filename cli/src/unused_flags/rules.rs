@@ -1,48 +1,19 @@
-//! The flags that a tool takes and that its other flags leave with nothing to do. None is passed over in silence.
+//! When each flag has nothing to do. The manual lists those that then pass, and a test holds the two together.
 
 use clap::{Args, Command};
 use ladle_core::{Error, Result};
+use ladle_jobs::UrlKind;
 use ladle_jobs::spec::Dialect;
 
+use super::Flags;
+use super::Verdict::{Harmless, Misleading, Refused};
 use crate::arguments::{
     Export, HiveAccess, Import, JobTool, Merge, NullMode, Output, Sql, TableWriting, TextIn, TextOut, UpdateMode,
 };
-use crate::invocation::Invocation;
 use crate::specs::sql::SourceFlag;
 
-#[derive(Clone, Copy)]
-enum Verdict {
-    Refused,
-    /// Sqoop ignores it, but the rows would not end up as it asks. It passes only when ladle is run as `sqoop`.
-    Misleading,
-    /// Sqoop ignores it, and scripts give it to every job.
-    Harmless,
-}
-
-use Verdict::{Harmless, Misleading, Refused};
-
-/// Refuses the first unused flag that must not pass, and returns a warning for each of the others.
-pub fn check(tool: &JobTool, invocation: &Invocation) -> Result<Vec<String>> {
-    let mut flags = Flags { invocation, warnings: Vec::new() };
-    match tool {
-        JobTool::Import(import) => flags.import(import),
-        JobTool::ImportAllTables(all) => flags.all_tables(&all.import),
-        JobTool::Verify(verify) => flags.verify(&verify.import, verify.against.is_some()),
-        JobTool::CreateHiveTable(_) => flags.create_hive_table(),
-        JobTool::Export(export) => flags.export(export),
-        JobTool::Sql(sql) => flags.sql(sql),
-        JobTool::Merge(merge) => flags.merge(merge),
-    }?;
-    if invocation.is_typed("jar-file") {
-        flags.warnings.push("--jar-file is not loaded. Delimiters and mappings come from the flags alone.".into());
-    }
-    Ok(flags.warnings)
-}
-
-struct Flags<'a> {
-    invocation: &'a Invocation,
-    warnings: Vec<String>,
-}
+const DELIMITERS: &str = "fields-terminated-by lines-terminated-by enclosed-by optionally-enclosed-by escaped-by";
+const LOGIN: &str = "username password prompt-password password-file password-alias connection-param-file";
 
 /// The long names of a group's flags, with spaces between them.
 fn group<Group: Args>(but: &[&str]) -> String {
@@ -52,31 +23,53 @@ fn group<Group: Args>(but: &[&str]) -> String {
 }
 
 impl Flags<'_> {
-    fn typed<'n>(&self, names: &'n str) -> Vec<&'n str> {
-        names.split_whitespace().filter(|name| self.invocation.is_typed(name)).collect()
+    pub(super) fn tool(&mut self, tool: &JobTool) -> Result<()> {
+        match tool {
+            JobTool::Import(import) => self.import(import),
+            JobTool::ImportAllTables(all) => self.all_tables(&all.import),
+            JobTool::Verify(verify) => self.verify(&verify.import, verify.against.is_some()),
+            JobTool::CreateHiveTable(create) => self.create_hive_table(&create.output),
+            JobTool::Export(export) => self.export(export),
+            JobTool::Sql(sql) => self.sql(sql),
+            JobTool::Merge(merge) => self.merge(merge),
+        }?;
+        self.outranked("mysql-delimiters", DELIMITERS)?;
+        self.outranked("enclosed-by", "optionally-enclosed-by")?;
+        self.outranked("input-enclosed-by", "input-optionally-enclosed-by")?;
+        self.outranked("relaxed-isolation", "consistency")?;
+        self.outranked("hcatalog-partition-keys", "hive-partition-key hive-partition-value")?;
+        self.outranked("as-parquetfile", "as-avrodatafile as-textfile as-sequencefile")?;
+        self.outranked("as-avrodatafile", "as-textfile as-sequencefile")?;
+        self.outranked("as-textfile", "as-sequencefile")
     }
 
-    /// If the rule `applies`, gives its verdict on each of the `names` that was typed. `why` ends the sentence.
-    fn rule(&mut self, applies: bool, verdict: Verdict, names: &str, why: &str) -> Result<()> {
-        for flag in self.typed(names).into_iter().filter(|_| applies) {
-            match (verdict, self.invocation.is_run_as_sqoop) {
-                (Harmless, _) | (Misleading, true) => {
-                    self.warnings.push(format!("As in Sqoop, --{flag} does nothing {why}."))
-                }
-                _ => return Err(Error::usage(format!("--{flag} cannot be followed {why}"))),
-            }
-        }
-        Ok(())
+    /// As in Sqoop, one flag wins over these others, whatever their order.
+    fn outranked(&mut self, winner: &str, names: &str) -> Result<()> {
+        self.rule(self.invocation.is_typed(winner), Harmless, names, &format!("beside --{winner}"))
     }
 
-    /// The same for a refusal whose `reason` is a sentence of its own.
-    fn refuse(&self, applies: bool, names: &str, reason: &str) -> Result<()> {
-        let flag = self.typed(names).into_iter().find(|_| applies);
-        flag.map_or(Ok(()), |flag| Err(Error::usage(format!("--{flag} cannot be followed, since {reason}"))))
+    fn engine(&mut self, has_sql: bool, is_on_cluster: bool) -> Result<()> {
+        self.rule(!has_sql, Harmless, "memory-limit no-pushdown", "without --transform")?;
+        self.rule(!is_on_cluster, Harmless, "cluster-key", "without --cluster")
     }
 
-    fn lake_target(&mut self, output: &Output) -> Result<()> {
-        let (hive, is_hive, is_hbase) = (&output.hive, output.is_hive(), output.is_hbase());
+    /// The flags for written text, in a job that may write none.
+    fn written_text(&mut self, output: &Output) -> Result<()> {
+        let is_orc_by_default = output.hive.access.hcatalog_table.is_some() && !output.as_textfile;
+        let (when, is_typed_format) = ("where no text files are written", !output.is_text());
+        self.rule(is_typed_format || is_orc_by_default || output.is_hbase(), Harmless, &group::<TextOut>(&[]), when)?;
+        self.rule(is_typed_format || is_orc_by_default, Harmless, "allow-ambiguous-text", when)?;
+        self.rule(
+            is_typed_format || output.is_hbase(),
+            Harmless,
+            "hive-drop-import-delims hive-delims-replacement",
+            when,
+        )?;
+        self.rule(output.is_text() && !output.is_hive(), Harmless, "types", "for a directory of text")
+    }
+
+    fn lake_target(&mut self, output: &Output, is_hive: bool) -> Result<()> {
+        let (hive, is_hbase) = (&output.hive, output.is_hbase());
         let is_hcatalog = hive.access.hcatalog_table.is_some();
         let replaces_partitions = !output.partition_by.is_empty();
 
@@ -89,6 +82,7 @@ impl Flags<'_> {
             "hive-table hive-database create-hive-table map-column-hive hive-partition-key",
             why,
         )?;
+        self.rule(!is_hive, Harmless, "hcatalog-partition-keys", why)?;
         self.rule(!is_hcatalog, Misleading, "hcatalog-database hcatalog-storage-stanza", "without --hcatalog-table")?;
 
         let why = "with --hcatalog-table";
@@ -106,13 +100,7 @@ impl Flags<'_> {
 
         let why = "with --hbase-table";
         self.rule(is_hbase, Refused, "types allow-ambiguous-text", why)?;
-        self.rule(is_hbase, Harmless, "target-dir delete-target-dir compress compression-codec", why)?;
-        self.rule(
-            is_hbase,
-            Harmless,
-            "null-string null-non-string hive-drop-import-delims hive-delims-replacement",
-            why,
-        )?;
+        self.rule(is_hbase, Harmless, "target-dir warehouse-dir delete-target-dir compress compression-codec", why)?;
 
         let appends = self.invocation.is_typed("append");
         self.rule(appends && (replaces_partitions || is_hive), Refused, "hive-overwrite", "with --append")?;
@@ -122,7 +110,10 @@ impl Flags<'_> {
     }
 
     fn import(&mut self, flags: &Import) -> Result<()> {
-        self.lake_target(&flags.output)?;
+        self.lake_target(&flags.output, flags.output.is_hive())?;
+        self.written_text(&flags.output)?;
+        self.rule(!flags.output.is_hive(), Harmless, "hive-metastore hive-home", "without --hive-import")?;
+        self.engine(flags.transform.is_some(), flags.distribution.cluster.is_some())?;
         let is_incremental = flags.increments.incremental.is_some();
         self.rule(!is_incremental, Refused, "late-window", "without --incremental")?;
         self.rule(!is_incremental, Harmless, "last-value", "without --incremental")?;
@@ -147,12 +138,27 @@ impl Flags<'_> {
         self.refuse(true, "cluster", "verify reads both sides on this machine")?;
         let names = "where boundary-query transform map-column-java shard-column incremental hive-import hcatalog-table hbase-table";
         self.refuse(has_two_directories, names, "--against compares two whole directories")?;
-        if has_two_directories { Ok(()) } else { self.import(flags) }
+        if !has_two_directories {
+            return self.import(flags);
+        }
+        let output = group::<Output>(&["target-dir", "as-textfile"]);
+        let others = "connect relaxed-isolation reader consistency memory-limit no-pushdown last-value late-window \
+            merge-key old-columns resume validate cluster-key";
+        self.rule(true, Harmless, &format!("{output} {LOGIN} {others}"), "with --against")
     }
 
-    fn create_hive_table(&self) -> Result<()> {
+    fn create_hive_table(&mut self, output: &Output) -> Result<()> {
         let names = "hbase-table target-dir append delete-target-dir add-columns drop-and-create-hcatalog-table";
-        self.refuse(true, names, "it is for import; create-hive-table only creates a table that is missing")
+        self.refuse(true, names, "it is for import; create-hive-table only creates a table that is missing")?;
+        self.lake_target(output, true)?;
+        let names = "hive-overwrite compress compression-codec hive-drop-import-delims hive-delims-replacement allow-ambiguous-text relaxed-isolation";
+        self.rule(true, Harmless, names, "where no rows are copied")?;
+        self.rule(
+            !output.is_text() || (output.hive.access.hcatalog_table.is_some() && !output.as_textfile),
+            Harmless,
+            &group::<TextOut>(&[]),
+            "for a table that is not text",
+        )
     }
 
     fn table_target(&mut self, flags: &TableWriting) -> Result<()> {
@@ -166,6 +172,15 @@ impl Flags<'_> {
         self.rule(!is_hive, Refused, "hcatalog-partition-keys hive-partition-key", why)?;
         self.refuse(is_hive, "source-schema", "a Hive table has its own columns; change them with --transform")?;
         self.rule(is_hbase, Refused, "header input-header", "with --hbase-table")?;
+        let text = format!("{} {} max-record-size direct", group::<TextOut>(&[]), group::<TextIn>(&[]));
+        self.rule(is_hbase, Harmless, &text, "with --hbase-table")?;
+        self.rule(!is_hive, Harmless, "hcatalog-database hive-metastore hive-home", "without --hcatalog-table")?;
+        self.rule(!is_hbase, Harmless, "hbase-row-key", "without --hbase-table")?;
+        let has_sql = flags.transform.is_some() || flags.source_schema.is_some();
+        let when = "where SQL reads the table, by --source-schema or cell by cell";
+        self.rule(is_hbase && has_sql, Harmless, "hbase-row-key column-family hbase-map", when)?;
+        self.rule(true, Harmless, "map-column-hive relaxed-isolation", "in an export")?;
+        self.engine(has_sql, flags.distribution.cluster.is_some())?;
         self.table_target(&flags.writing)
     }
 
@@ -180,12 +195,21 @@ impl Flags<'_> {
         let why = "no text is written; the flags for the files that are read start with --input-";
         self.refuse(!is_stored || output.is_hbase() || !output.is_text(), &group::<TextOut>(&[]), why)?;
         self.refuse(!is_stored && !is_table, "validate max-rows-per-second", "the rows are only printed")?;
-        let reads_files = SourceFlag::all(flags)?.iter().any(SourceFlag::has_files);
+        let sources = SourceFlag::all(flags)?;
+        let reads_files = sources.iter().any(SourceFlag::has_files);
         self.refuse(!reads_files, &group::<TextIn>(&[]), "no --source names files")?;
         // The terminal always gets the columns' names.
         let writes_no_header = is_table || output.is_hive() || output.is_hbase() || !output.is_text();
         self.refuse(!reads_files && writes_no_header, "header", "no text file is read or written")?;
-        self.lake_target(output)?;
+        self.rule(!reads_files, Harmless, "input-header max-record-size", "where no --source names files")?;
+        let uses_hive = output.is_hive() || sources.iter().any(|source| source.kind == UrlKind::Table("hive"));
+        self.rule(!uses_hive, Harmless, &metastore.join(" "), "without a Hive table")?;
+        let has_database = !flags.connection.connect.is_empty()
+            || sources.iter().any(|source| matches!(source.kind, UrlKind::Database(_)));
+        self.rule(!has_database, Harmless, &format!("{LOGIN} consistency relaxed-isolation"), "without a database")?;
+        self.lake_target(output, output.is_hive())?;
+        self.written_text(output)?;
+        self.engine(true, flags.distribution.cluster.is_some())?;
         self.table_target(&flags.writing)
     }
 
@@ -206,6 +230,8 @@ impl Flags<'_> {
         let names =
             "hive-import hive-table hive-database hcatalog-table hive-partition-key map-column-hive external-table-dir";
         self.refuse(!is_table, names, "--onto names a directory")?;
+        self.rule(!is_table, Harmless, "hive-metastore hive-home", "with --onto")?;
+        self.lake_target(output, is_table)?;
         respelled(flags).into_iter().try_for_each(|(name, differs)| {
             self.refuse(!is_table && differs, name, "a merge writes text as it reads it")
         })
