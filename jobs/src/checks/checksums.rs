@@ -1,5 +1,5 @@
-//! Row counts and checksums of each column, for ranges of a key. The order of the rows does not count, but each
-//! value is summed with its row's key, so that one which moves to another row shows.
+//! Row counts and per-column checksums, for each range of a key. The order of the rows does not matter. Each value is
+//! hashed together with its row's key, so a value that moves to another row is detected.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -21,15 +21,17 @@ const MOST_NAMED: usize = 5;
 
 pub struct Checksums {
     schema: SchemaRef,
-    /// Rows are put into ranges by the first.
+    /// The indices of the key columns. The first one decides which range a row belongs to.
     key: Vec<usize>,
     parser: Parser,
-    /// Whether any text column may be a TIME, whose fraction text files trim. Files do not say which is one.
+    /// Whether any text column may hold a TIME. Text files trim a TIME's fraction and do not record column types, so
+    /// all text is then trimmed the same way before it is compared.
     pub has_unmarked_times: bool,
     ranges: Mutex<Ranges>,
 }
 
-/// Rows whose places agree but for the last `shift` bits share a range. It grows with the keys.
+/// Rows share a range if their places (their keys as numbers) differ only in the last `shift` bits. `shift` grows as
+/// keys come in, to keep the number of ranges bounded.
 #[derive(Clone, Default)]
 struct Ranges {
     shift: u32,
@@ -41,7 +43,7 @@ struct Sums {
     least: i128,
     greatest: i128,
     rows: u64,
-    /// One for each column, and last one for whole rows, since keys may repeat.
+    /// One checksum per column, then one of whole rows. The last catches values swapped between rows with the same key.
     columns: Vec<u64>,
 }
 
@@ -75,14 +77,14 @@ impl Ranges {
 }
 
 impl Checksums {
-    /// With no `key`, it is the columns that are marked as one, or else the first.
+    /// If `key` is `None`, the columns marked as key are used, or else the first column.
     pub fn new(schema: SchemaRef, key: Option<Vec<usize>>, zone: &TimeZone) -> Self {
         let marked = || (0..schema.fields().len()).filter(|column| is_key(schema.field(*column))).collect::<Vec<_>>();
         let key = Some(key.unwrap_or_else(marked)).filter(|key| !key.is_empty()).unwrap_or(vec![0]);
         Self { schema, key, parser: Parser::strict(zone), has_unmarked_times: false, ranges: Mutex::default() }
     }
 
-    /// For other rows of the same columns.
+    /// Makes empty checksums with the same columns and key, so that the two can be compared.
     pub fn empty_twin(&self) -> Self {
         Self {
             has_unmarked_times: self.has_unmarked_times,
@@ -98,7 +100,7 @@ impl Checksums {
         lock(&self.ranges).absorb(lock(&other.ranges).clone());
     }
 
-    /// The batch's first columns in the schema's types, with one spelling for each value.
+    /// Converts the batch's leading columns to the schema's types, so that equal values hash alike on both sides.
     fn canonical(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut faults = Faults::for_fixed_target();
         let columns = batch.columns().iter().zip(batch.schema_ref().fields()).zip(self.schema.fields()).map(
@@ -120,7 +122,8 @@ impl Checksums {
         ranked_field(field).filter(|_| *field.data_type() != DataType::Utf8)
     }
 
-    /// Numbers that order as the keys do. A text's is its first bytes, and NULL's the least.
+    /// Maps each row's first key column to a number that sorts the same way. Text uses its first 15 bytes; NULL is
+    /// least.
     fn places(&self, batch: &RecordBatch) -> Result<Vec<i128>> {
         let column = self.key[0];
         let start =
@@ -156,7 +159,7 @@ impl Checksums {
         self.sum(&batch, &salts)
     }
 
-    /// Adds the rows that have one of the keys, or all.
+    /// Adds only the rows whose key is in `keys`, or all rows if `keys` is `None`.
     pub fn add_among(&self, batch: &RecordBatch, keys: Option<&Keys>) -> Result<()> {
         let Some(keys) = keys else { return self.add(batch, None) };
         let batch = self.canonical(batch)?;
@@ -168,7 +171,7 @@ impl Checksums {
 
     fn sum(&self, batch: &RecordBatch, salts: &[u64]) -> Result<()> {
         let (shift, columns): (_, &[ArrayRef]) = (lock(&self.ranges).shift, batch.columns());
-        // Runs of rows in one range, which are long where the rows come in the key's order.
+        // Consecutive rows in one range are summed together, which is fast when the rows come in key order.
         let (places, mut slots, mut sums) = (self.places(batch)?, foldhash::HashMap::default(), Vec::<Sums>::new());
         let runs = places.chunk_by(|a, b| a >> shift == b >> shift).map(|run| {
             let slot = *slots.entry(run[0] >> shift).or_insert_with(|| {
@@ -202,7 +205,7 @@ impl Checksums {
         Ok(())
     }
 
-    /// Fails with the first ranges that differ. `sides` name these rows and the others.
+    /// Fails if the checksums differ, naming the first ranges that do. `sides` names `self` and `other` in the message.
     pub fn require_same(&self, other: &Self, sides: [&str; 2], unchecked: &[usize]) -> Result<()> {
         let [mut own, mut others] = [self, other].map(|side| lock(&side.ranges).clone());
         let shift = own.shift.max(others.shift);
@@ -254,6 +257,6 @@ impl Checksums {
     }
 }
 
-/// The keys of some rows, by which they are found among others.
+/// The key hashes of the rows that were written, used to pick those rows out of a target that holds others too.
 #[derive(Clone, Default)]
 pub struct Keys(Arc<Mutex<foldhash::HashSet<u64>>>);

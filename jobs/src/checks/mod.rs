@@ -23,7 +23,7 @@ pub(crate) struct Checks {
 }
 
 impl Checks {
-    /// Also lets the job set so many bad records aside.
+    /// Also tells the job how many bad records it may set aside.
     pub fn new(options: &RunOptions, rejects: Option<&Rejects>, context: Context<'_>) -> Result<Self> {
         if rejects.is_some() && options.validate != Validation::Off {
             let (max_errors, validate) = (Setting("max_errors"), Setting("validate"));
@@ -51,7 +51,7 @@ impl Checks {
         Ok(())
     }
 
-    /// `markers` are those that the bad records need to be read again.
+    /// Writes the bad records to the reject directory. `markers` are the marker files needed to read them back.
     pub fn publish_rejects(&self, markers: &[Marker], job: &Job) -> Result<()> {
         let Some(directory) = self.reject_directory.as_ref().filter(|_| !job.rejects().is_empty()) else {
             return Ok(());

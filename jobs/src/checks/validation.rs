@@ -1,4 +1,4 @@
-//! Holding what a target has stored against the rows that went in.
+//! Validates a job by comparing what the target has stored with the rows that were sent to it.
 
 use std::sync::{Arc, Mutex};
 
@@ -10,11 +10,11 @@ use super::checksums::{Checksums, Keys};
 use crate::spec::Validation;
 
 pub(crate) struct Validator {
-    /// The sums of the rows that were there before, if they will be read back too.
+    /// The checksums of the rows that the target held before the job, if reading back will return those too.
     earlier: Checksums,
-    /// Those of the latest attempt.
+    /// The checksums of the rows sent in the latest attempt.
     sent: Mutex<Arc<Checksums>>,
-    /// The keys that were sent, where only the rows with those are compared.
+    /// The keys that were sent. It is set if only the target's rows with those keys are to be compared.
     keys: Option<Keys>,
     as_stored: Option<Step>,
     unchecked: Vec<usize>,
@@ -60,7 +60,7 @@ impl Validator {
     }
 
     pub fn compare_staged(&self, staged: &dyn StagedSink, job: &Job) -> Result<()> {
-        // These are files or cells, so reading them is not held to the job's number of connections.
+        // Staged data is files or cells, so the job's limit on database connections does not apply to reading it.
         let parts = self.parts.max(ladle_core::pool::threads().min(4));
         self.judge(["the source", "what was written"], |stored| {
             drain(staged.read_back()?, parts, job, |batch| stored.add_among(batch, self.keys.as_ref()))?;
@@ -79,7 +79,7 @@ impl Validator {
         drain(plan.read(&own)?, self.parts, &own, |batch| sums.add_among(batch, self.keys.as_ref()))
     }
 
-    /// `sum` adds the stored rows to what it is given.
+    /// Compares the sent rows with the stored ones. `sum` must add the stored rows to the checksums that it is given.
     fn judge(&self, sides: [&str; 2], sum: impl FnOnce(&Checksums) -> Result<()>) -> Result<()> {
         let (sent, stored) = (lock(&self.sent).clone(), self.earlier.empty_twin());
         sent.absorb(&self.earlier);

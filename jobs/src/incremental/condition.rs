@@ -1,4 +1,4 @@
-//! The rows that a run reads from a mark, as SQL.
+//! Builds the SQL condition that selects the rows which may be new since a mark.
 
 use arrow_schema::{DataType, Field};
 use jiff::tz::TimeZone;
@@ -11,10 +11,10 @@ use ladle_values::spell::Speller;
 use super::gaps::covering;
 use super::mark::Mark;
 
-/// More gaps than this are asked for together with the ids between them.
+/// With more gaps than this, neighbouring gaps are joined into one range, to keep the SQL short.
 const MOST_RANGES: usize = 200;
 
-/// `field` is the check column, as it is ranked.
+/// `field` is the check column, with the type in which its ranks are computed.
 pub fn condition(start: &Mark, field: &Field, may_be_null: bool, database: &Database) -> Result<String> {
     let (dialect, product) = (database.dialect(), database.product());
     let (name, plain) = ((dialect.quote)(field.name()), Speller { spelling: Spelling::MySql, zone: TimeZone::UTC });

@@ -1,7 +1,8 @@
-//! Telling the rows that were delivered, when they are read again, from new ones.
+//! Separates new rows from delivered rows that are read again.
 //!
-//! A row is known by its check value and its key. With no key, its other columns stand in. Those may have been
-//! updated, so a row that matches none is new only if no delivered row of its check value can have turned into it.
+//! A row is identified by its check value and its key. If there is no key, its other columns are used instead. Those
+//! may have been updated, so a row that matches no delivered row is new only if it cannot be an update of a delivered
+//! row with the same check value.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -16,30 +17,30 @@ pub const NULL: i128 = i128::MIN;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Row {
     pub rank: i128,
-    /// The hashes of the key, and of the rest.
+    /// `key` is the hash of the key columns, and `rest` is the hash of the other compared columns.
     pub key: u64,
     pub rest: u64,
-    /// Whether a run has missed it since. It may come back, but is not taken to have been updated.
+    /// Whether a later run did not find the row. It is recognized if it returns, but no other row counts as its update.
     pub is_gone: bool,
-    /// A short hash of each column of the rest, or of only the first.
+    /// A short hash of each column in `rest`, to detect partial updates. A large mark keeps only the first column's.
     pub cells: Box<[u32]>,
 }
 
-/// The hash of no columns.
+/// The hash of an empty list of columns, which is the key hash of every row that has no key.
 pub fn empty_hash() -> u64 {
     mix(0)
 }
 
-/// The places of the columns that rows are hashed by.
+/// The indices of the columns that go into a row's two hashes.
 #[derive(Clone, Default)]
 pub struct Hashed {
     pub key: Vec<usize>,
-    /// A column that the source has lost has no place.
+    /// An entry is `None` if the source no longer has that column, or if it now differs from run to run.
     pub rest: Vec<Option<usize>>,
 }
 
 impl Hashed {
-    /// The batch's rows, which have these ranks.
+    /// Hashes each row of the batch. `ranks` gives one rank per row.
     pub fn rows(&self, batch: &RecordBatch, ranks: impl Iterator<Item = i128>) -> Result<Vec<Row>> {
         let hashes = |columns: &[usize]| row_hashes(columns.iter().map(|at| batch.column(*at)), batch.num_rows(), 0);
         let (keys, rests) = (hashes(&self.key)?, hashes(&self.rest.iter().flatten().copied().collect::<Vec<_>>())?);
@@ -52,19 +53,20 @@ impl Hashed {
     }
 }
 
-/// What may have become of a delivered row without making it a new one.
+/// The ways in which a delivered row may have changed and still count as the same row.
 #[derive(Clone, Copy, Default)]
 pub struct Changes {
-    /// Its columns beside the key may have been updated.
+    /// Whether its non-key columns may have been updated.
     pub in_rest: bool,
-    /// Its key shows it to be the same row when its check value has fallen to this or less, or has been cleared. A
-    /// value that has grown, also from NULL, is delivered.
+    /// A row with the same hashes is the same row if its check value has dropped to this rank or below, or to NULL. A
+    /// row whose check value has grown, even from NULL, is delivered again.
     pub lowered_to: Option<i128>,
-    /// Whether its check value and key name it, unless they repeat.
+    /// Whether the check value and the key together identify a row. It is turned off if delivered rows share such a
+    /// pair.
     pub has_names: bool,
-    /// Below this id, a row is late only if its id has more rows than were delivered.
+    /// Below this id, a row is new only if its id now has more rows than were delivered.
     pub counted_below: Option<i128>,
-    /// Whether a column that nothing tells of may differ from run to run.
+    /// Whether some column may differ on every run without our knowing which one.
     pub may_vary: bool,
 }
 
@@ -72,20 +74,21 @@ pub struct Changes {
 pub enum Verdict {
     Old,
     New,
-    /// It depends on the rows that are yet to be read.
+    /// The row may be an update of a delivered one. That can be decided only once all rows have been read.
     Unsure,
 }
 
-/// The delivered rows that this run has not met yet.
+/// The delivered rows that no row read in this run has matched yet.
 #[derive(Default)]
 pub struct Unmet {
     changes: Changes,
     rows: Arc<Vec<Row>>,
-    /// Each one's key, rest, rank and place in `rows`.
+    /// For each unmatched row: its key hash, its other hash, its rank, and its index in `rows`.
     left: BTreeSet<(u64, u64, i128, usize)>,
-    /// For each rank and key, how many rows are unmet that may have been updated.
+    /// For each rank and key, the number of unmatched rows that may have been updated.
     groups: HashMap<(i128, u64), usize>,
-    /// Where a column may vary: the ranks of the rows, and one of those at which an unknown row was read.
+    /// These are used only if a column may vary. `ranks` has the ranks of the delivered rows, and `contested` is the
+    /// first of them at which a row was read that matched none.
     ranks: HashSet<i128>,
     contested: Option<i128>,
 }
@@ -118,12 +121,12 @@ impl Unmet {
         rank != NULL && Some(rank) < self.changes.counted_below
     }
 
-    /// The places of the unmet rows that have this one's hashes, and a rank between these.
+    /// The indices of the unmatched rows that have the same hashes as `row` and a rank in this inclusive range.
     fn like(&self, row: &Row, [least, greatest]: [i128; 2]) -> impl Iterator<Item = usize> {
         self.left.range((row.key, row.rest, least, 0)..=(row.key, row.rest, greatest, usize::MAX)).map(|own| own.3)
     }
 
-    /// An unmet row that differs from this one only by a greater check value.
+    /// Finds the unmatched row that `row` was before its check value was lowered, if there is one.
     fn before_move(&self, row: &Row) -> Option<usize> {
         (Some(row.rank) <= self.changes.lowered_to).then(|| self.like(row, [row.rank, i128::MAX]).next())?
     }
@@ -139,10 +142,10 @@ impl Unmet {
         if may_be_updated || self.before_move(row).is_some() { Verdict::Unsure } else { Verdict::New }
     }
 
-    /// Once all rows are read: which of the unsure ones are new. Fails with a rank at which that cannot be told.
-    /// `valued` counts the surely new rows that have a check value.
+    /// Decides, once all rows are read, which of the unsure rows are new. If that cannot be decided, the error is the
+    /// rank in question. `valued` is the number of certainly new rows whose check value is not NULL.
     pub fn settle(&mut self, unsure: &[Row], valued: usize) -> Result<Vec<bool>, i128> {
-        // If even one row is as it was, no column differs from run to run.
+        // If no delivered row matched at all, a column may differ on every run. A single match would rule that out.
         if let Some(rank) = self.contested.filter(|_| self.left.len() == self.rows.len()) {
             return Err(rank);
         }
@@ -161,7 +164,7 @@ impl Unmet {
             groups.get_mut(&(*rank, *key)).into_iter().for_each(|group| group.unmet.push(*place));
         }
         for ((rank, key), Sides { unmet, read }) in groups.into_iter().filter(|(_, group)| !group.unmet.is_empty()) {
-            // Rows that had NULL are missed because they have got a value, and so leave nothing to explain.
+            // Keyless rows that had NULL may be missing just because they have a check value now, and came as new rows.
             let have_values_now = (rank, key) == (NULL, empty_hash()) && unmet.len() <= valued;
             if read.len() <= unmet.len() && (self.is_name(rank, key) || self.is_counted(rank)) {
                 unmet.into_iter().take(read.len()).for_each(|place| self.meet(place));
@@ -173,15 +176,16 @@ impl Unmet {
         Ok(is_new)
     }
 
-    /// Whether one of the `read` rows may be an update of an `unmet` one, which keeps at least one of several columns.
+    /// Whether a `read` row may be an update of an `unmet` row. An update is assumed to leave at least one column
+    /// unchanged. With fewer than two column hashes there is no evidence, so the answer is yes.
     fn resemble(&self, unmet: &[usize], read: &[usize], unsure: &[Row]) -> bool {
         let cells: HashSet<_> = unmet.iter().flat_map(|place| self.rows[*place].cells.iter().enumerate()).collect();
         self.rows[unmet[0]].cells.len() < 2
             || read.iter().flat_map(|index| unsure[*index].cells.iter().enumerate()).any(|cell| cells.contains(&cell))
     }
 
-    /// The rows that were not read again, and that would be no new ones if they came back. Most of those with NULL
-    /// have got a value, and would stay in the mark for good.
+    /// The delivered rows that this run did not find, and that must be recognized if they return. Rows whose check
+    /// value was NULL are left out: most have a value by now, and they would stay in the mark forever.
     pub fn missed(&self) -> impl Iterator<Item = Row> {
         let is_known = |row: &&Row| row.key != empty_hash() || self.changes.has_names || self.is_counted(row.rank);
         let rows = self.left.iter().map(|(.., place)| &self.rows[*place]).filter(|row| row.rank != NULL);
@@ -189,7 +193,7 @@ impl Unmet {
     }
 }
 
-/// Places among the delivered rows, and among the unsure ones.
+/// The rows of one rank and key: indices of unmatched delivered rows, and of unsure rows that this run has read.
 #[derive(Default)]
 struct Sides {
     unmet: Vec<usize>,

@@ -1,6 +1,6 @@
-//! The ids that were missing among those delivered, which a transaction that was still open may yet commit.
+//! Tracks the ids that are missing between delivered ones, since a transaction that was open may still commit them.
 
-/// The ids from `first` to `last`, missing since a time in milliseconds.
+/// The ids from `first` to `last`, inclusive. `since` is when they were first missed, in milliseconds since the epoch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Gap {
     pub first: i128,
@@ -8,15 +8,15 @@ pub struct Gap {
     pub since: i64,
 }
 
-/// Beyond this, the oldest are forgotten.
+/// With more gaps than this, the oldest are forgotten, to limit the size of the mark.
 const MOST_GAPS: usize = 500_000;
 
-/// `gaps` are in order.
+/// Whether the id lies in one of the gaps, which must be sorted.
 pub fn contains(gaps: &[Gap], id: i128) -> bool {
     gaps.get(gaps.partition_point(|gap| gap.last < id)).is_some_and(|gap| gap.first <= id)
 }
 
-/// Up to `most` ranges that hold all the gaps, which are in order, and the fewest other ids.
+/// Covers the sorted gaps with at most `most` ranges, which include as few other ids as possible.
 pub fn covering(gaps: &[Gap], most: usize) -> Vec<(i128, i128)> {
     let mut starts: Vec<usize> = (1..gaps.len()).collect();
     starts.sort_by_key(|at| std::cmp::Reverse((gaps[*at].first.saturating_sub(gaps[at - 1].last), *at)));
@@ -27,7 +27,7 @@ pub fn covering(gaps: &[Gap], most: usize) -> Vec<(i128, i128)> {
     starts.windows(2).map(|ends| (gaps[ends[0]].first, gaps[ends[1] - 1].last)).collect()
 }
 
-/// The ids that a run has delivered, as runs from a first to a last.
+/// The ids that a run has read, as inclusive ranges of consecutive ids.
 #[derive(Default)]
 pub struct Present(Vec<(i128, i128)>);
 
@@ -63,7 +63,7 @@ impl Present {
         }
     }
 
-    /// What is left of the gaps, which are in order.
+    /// Removes these ids from the gaps, which must be sorted, and returns the gaps that remain.
     pub fn take_from(mut self, gaps: &[Gap]) -> Vec<Gap> {
         self.tidy();
         let mut left = Vec::new();

@@ -1,7 +1,8 @@
 //! One run of an incremental import: which rows it reads, which of those are new, and the mark that it leaves.
 //!
-//! A row may commit after one with a greater value. For ids, the gaps among those delivered are read again. For
-//! stamps, for values that repeat and for NULL, rows are read again and those delivered are known by their hashes.
+//! A row may commit after a row with a greater check value. For ids, the gaps between delivered ids are read again to
+//! catch it. For stamps, repeating values and NULL, whole ranges are read again, and delivered rows are recognized by
+//! their hashes.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -27,12 +28,13 @@ use super::start::{choose_start, latest_mark};
 use super::window::{Newest, Window};
 use crate::spec::IncrementKind;
 
-/// These newest gaps are kept however old they are, since a replica may have stood still.
+/// This many of the newest gaps are kept even after the window has passed, since the source may be a stalled replica.
 const LASTING_GAPS: usize = 200;
-/// Where ids repeat, no gap shows that a row is late. So many of the newest rows are read again, and the second number
-/// while a transaction is open.
+/// If ids can repeat, a late row leaves no gap, so this many of the newest rows are read again. The second number
+/// applies while the source has an open transaction.
 const NEWEST_ROWS: [usize; 2] = [10_000, 100_000];
-/// More rows than this whose check column is NULL are merged again by each run, in place of being remembered.
+/// If more rows than this have a NULL check column, a merging import does not remember them but merges them on each
+/// run.
 const MOST_MERGED_NULLS: usize = 1_000_000;
 
 /// What the user asked for.
@@ -44,31 +46,31 @@ pub struct Incremental {
     pub window: Duration,
     /// For how long the source's oldest transaction had been open, before the rows were read.
     pub open_for: Duration,
-    /// A mark that a saved job holds. It counts where the target has none.
+    /// The mark that a saved job holds. It is used if the target has none.
     pub remembered: Option<Checkpoint>,
-    /// The marks of other targets, of which `last_value` may have been told for one.
+    /// The marks of neighbouring targets. One of them may be from the run that reported `last_value`.
     pub nearby: Vec<Checkpoint>,
     /// Whether a row that is delivered again only replaces itself.
     pub converges: bool,
-    /// Names the source among the target's marks.
+    /// The name under which the target stores this source's mark.
     pub source: String,
 }
 
 pub struct Increment {
     asked: Incremental,
     generation: u64,
-    /// What the target holds, and what this run starts from. The first has no start.
+    /// `stored` is the target's own mark, and `start` is the mark that this run starts from. A first run has no start.
     stored: Option<Mark>,
     start: Option<Mark>,
     given: Option<i128>,
-    /// The check column's place, and its type as it is ranked.
+    /// The check column's index, and its field with the type in which ranks are computed.
     column: usize,
     field: Field,
     zone: TimeZone,
     window: Window,
-    /// Whether no two rows have the same value there.
+    /// Whether no two rows have the same check value.
     is_unique: bool,
-    /// The columns that the start's rows were hashed by.
+    /// The columns that were hashed for the start mark. Rows must be hashed the same way to be compared with it.
     hashed_before: Hashed,
     schema: SchemaRef,
     began: jiff::Timestamp,
@@ -82,7 +84,8 @@ pub struct Increment {
 struct Progress {
     is_open: bool,
     greatest: Option<i128>,
-    /// The greatest that is not in the future, so that one wrong stamp does not hide all later rows.
+    /// The greatest rank that is not in the future. The window ends here, so one wrong stamp cannot hide all later
+    /// rows.
     settled: Option<i128>,
     /// The value from which the next run reads. It only grows, since the rows below it are forgotten.
     from: i128,
@@ -93,14 +96,14 @@ struct Progress {
 #[derive(Default)]
 struct Judging {
     unmet: Unmet,
-    /// The rows that may be delivered ones after an update, and their hashes.
+    /// `held` has the rows that may be updates of delivered rows, until that is decided. `unsure` has their hashes.
     held: Vec<Block>,
     unsure: Vec<Row>,
-    /// How many surely new rows have a check value.
+    /// The number of certainly new rows whose check value is not NULL.
     valued: usize,
 }
 
-/// Columns of one kind hash alike.
+/// Names the group of types that hash equal values alike. Stored hashes stay valid while a column keeps its kind.
 fn kind_of(field: &Field) -> String {
     match field.data_type() {
         DataType::Decimal128(_, scale) if *scale != 0 => format!("decimal {scale}"),
@@ -113,7 +116,7 @@ fn kind_of(field: &Field) -> String {
 }
 
 impl Increment {
-    /// `source` has the check column. It is only asked about its columns.
+    /// Prepares a run. `source` must include the check column. None of its rows is read here.
     pub fn begin(
         asked: Incremental,
         stored: &Stored,
@@ -148,12 +151,12 @@ impl Increment {
         let hashed = match asked.kind {
             IncrementKind::Append if key.is_unique => Hashed { key: key.columns.clone(), rest: Vec::new() },
             IncrementKind::Append => {
-                // Views and many tables declare no key, but have one under this name.
+                // Views and many tables declare no key, but a column named `id` usually is one.
                 let id = steady.clone().filter(|own| schema.field(*own).name().eq_ignore_ascii_case("id"));
                 let key: Vec<usize> = if key.columns.is_empty() { id.collect() } else { key.columns.clone() };
                 Hashed { rest: steady.filter(|own| !key.contains(own)).map(Some).collect(), key }
             }
-            // Each version of a row is delivered.
+            // Every version of a row must be delivered, so all stable columns together serve as the key.
             IncrementKind::LastModified => Hashed { key: steady.collect(), rest: Vec::new() },
         };
         let given = asked.last_value.as_deref().map(|text| match text.trim().trim_matches('\'') {
@@ -162,7 +165,7 @@ impl Increment {
         });
         let given = given.transpose()?;
         let latest = latest_mark(&asked, stored, given, &field)?;
-        // The latest mark is the target's own, if that has one which suits.
+        // If the target has a usable checkpoint, the latest mark came from it.
         let own = latest.clone().filter(|_| stored.checkpoint.is_some());
         let start = choose_start(&asked, given, latest, stored.is_intact);
         let mut increment = Self {
@@ -191,7 +194,7 @@ impl Increment {
         Ok(increment)
     }
 
-    /// Prepares to know the start's rows again, by those of their columns that the source still has.
+    /// Prepares to recognize the start mark's delivered rows, using the hashed columns that the source still has.
     fn recall(&mut self, key: &ResultKey, volatile: &Volatile) {
         let Some(start) = &self.start else { return };
         let names = || self.schema.fields().iter().map(|field| field.name().as_str());
@@ -201,13 +204,13 @@ impl Increment {
         let rest: Vec<Option<usize>> = start.hashed.iter().map(|name| place(name)).collect();
         let mut rows = start.seen.clone();
         if old_key.is_none() {
-            // No row matches now, and only its check value tells of it.
+            // A key column is gone or has changed, so no hash can match. Only the rows' check values remain useful.
             let blank =
                 |row: &Row| Row { key: empty_hash(), rest: !(row.key ^ row.rest), cells: Box::default(), ..*row };
             rows = Arc::new(rows.iter().map(blank).collect());
         }
         let (appends, is_once) = (self.asked.kind == IncrementKind::Append, !self.asked.converges);
-        // Version 1 hashed a table's key with the check column, and keeps no key apart.
+        // Version 1 stored a single hash, which covered the table's key and the check column.
         let is_old_key =
             !start.has_ranks && key.is_unique && rest.iter().flatten().eq(key.columns.iter().chain([&self.column]));
         let has_key = old_key.as_ref().is_some_and(|key| !key.is_empty());
@@ -243,12 +246,13 @@ impl Increment {
         self.start.as_ref().map(|start| self.spell(start.told)).transpose()
     }
 
-    /// Picks every row that may be new, and few others.
+    /// The SQL condition that selects every row that may be new, and few others. A first run needs none.
     pub fn condition(&self, database: &Database) -> Result<Option<String>> {
         self.start.as_ref().map(|start| condition(start, &self.field, !self.is_unique, database)).transpose()
     }
 
-    /// The source's new rows, without its last `extra_columns`. It must be read once, to its end.
+    /// Wraps the source so that it yields only new rows, without its last `extra_columns` columns. The result must be
+    /// read exactly once and to its end, since the next mark is built from what passes through.
     pub fn filter<S: Source + ?Sized>(
         self: &Arc<Self>,
         source: Box<S>,
@@ -274,7 +278,7 @@ impl Increment {
         is_needed.then(|| NEWEST_ROWS[usize::from(!self.asked.open_for.is_zero())])
     }
 
-    /// Moves the value from which the next run reads, by the rows so far.
+    /// Raises the rank from which the next run will read, based on the rows read so far, and returns it.
     fn advance(&self, progress: &mut Progress) -> i128 {
         let own = match (progress.greatest, progress.settled) {
             (_, Some(settled)) if self.is_stamp() => self.window.before_stamp(settled),
@@ -289,7 +293,7 @@ impl Increment {
         progress.from
     }
 
-    /// The batch's rows that are surely new.
+    /// Records the batch for the next mark, and returns its rows that are certainly new.
     fn sift(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let is_wanted = |rank: &i128| {
             self.start
@@ -317,9 +321,11 @@ impl Increment {
         self.recent.add(batch, ranks, from).map(|()| new)
     }
 
-    /// `ranks` has those of the rows that were asked for. The rows that cannot be judged yet are held back.
+    /// Removes delivered rows from the batch, and holds back those that cannot be judged yet. `ranks` has `None` for
+    /// rows outside the ranges that this run wants, and those are removed too.
     fn without_delivered(&self, start: &Mark, batch: &RecordBatch, ranks: &[Option<i128>]) -> Result<RecordBatch> {
-        // With no record of the rows that have NULL, they are taken to be in the target, unless merging them is safe.
+        // If the mark has no record of NULL rows, they are assumed to be in the target, unless resending them is
+        // harmless.
         let is_unknown = |rank: i128| rank == NULL && !start.has_nulls;
         let first_verdict = |rank: &Option<i128>| match rank {
             Some(rank) if !is_unknown(*rank) || self.asked.converges => Verdict::New,
@@ -344,7 +350,7 @@ impl Increment {
                 judging.unsure.extend((verdicts[place] == Verdict::Unsure).then_some(row));
             }
             if verdicts.contains(&Verdict::Unsure) {
-                /// So many batches stay in memory.
+                /// This many batches stay in memory, and the rest are spilled to disk.
                 const MOST_HELD: usize = 32;
                 let unsure = having(&verdicts, Verdict::Unsure)?;
                 let block =
@@ -384,7 +390,8 @@ impl Increment {
         )))
     }
 
-    /// The gaps that the next run asks for: those that may yet be filled, and the ids passed in this one.
+    /// The ranges in which the next run may find late ids: the old gaps that may still be filled, and the range that
+    /// this run has advanced over. The caller removes the ids that were read.
     fn open_gaps(&self, start: &Mark, from: i128) -> Vec<Gap> {
         let (length, since) = (self.window.length, self.began.as_millisecond());
         // With no window, no gap is looked at again.
@@ -407,7 +414,7 @@ impl Increment {
             let Hashed { key, rest } = &self.recent.hashed;
             let key: Vec<_> = key.iter().map(field).map(|field| (field.name().clone(), kind_of(field))).collect();
             let hashed: Vec<_> = rest.iter().flatten().map(|at| field(at).name().clone()).collect();
-            // A row that has left the selection is not new when it comes back.
+            // Rows that this run did not find are remembered, so that they are not imported twice if they return.
             let keeps_missed = self.asked.kind == IncrementKind::Append && !self.asked.converges && start.has_ranks;
             let unmet = std::mem::take(&mut lock(&self.judging).unmet);
             let mut missed: Vec<Row> = unmet.missed().filter(|_| keeps_missed).collect();

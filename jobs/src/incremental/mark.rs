@@ -1,4 +1,4 @@
-//! Where an incremental import stands, and its [`Checkpoint`]. All values of the check column are held as their ranks.
+//! The mark of an incremental import, and its conversion to and from a stored [`Checkpoint`].
 
 use std::sync::Arc;
 
@@ -11,28 +11,30 @@ use super::gaps::Gap;
 
 const VERSION: u32 = 2;
 const GAP_BYTES: usize = 48;
-/// Of a row without its cells.
+/// The stored size of a delivered row, not counting its per-column hashes.
 const ROW_BYTES: usize = 33;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Mark {
-    /// The greatest value so far.
+    /// The greatest rank that has been read so far.
     pub greatest: Option<i128>,
-    /// What is told as the last value: the same, but never a stamp in the future.
+    /// The rank that is reported to the user as the last value. It is `greatest`, except that future stamps are
+    /// ignored.
     pub told: Option<i128>,
-    /// The last value that the user gave the run which stored this.
+    /// The last value that the user passed to the run that stored this mark, if any.
     pub given: Option<i128>,
-    /// Rows from this value on are read by the next run, and so are those in the gaps.
+    /// The next run reads the rows whose rank is at least this, and the rows in the gaps.
     pub from: i128,
     pub gaps: Vec<Gap>,
-    /// The rows from there on that have been delivered, in order. They may be millions, so copies share them.
+    /// The delivered rows that the next run will read again, sorted. There may be millions, so clones share them.
     pub seen: Arc<Vec<Row>>,
-    /// The names and kinds of the columns of their key, and the names of the rest.
+    /// `key` has the name and kind of each column in the rows' key hash. `hashed` names the columns in their other
+    /// hash.
     pub key: Vec<(String, String)>,
     pub hashed: Vec<String>,
-    /// Whether those whose check column is NULL are among them.
+    /// Whether `seen` includes the delivered rows whose check column is NULL.
     pub has_nulls: bool,
-    /// Version 1 has one hash for each row, and no ranks. They are all read as 0.
+    /// This is false for a mark of version 1, which stores only one hash per row. Its rows are all given rank 0.
     pub has_ranks: bool,
 }
 
@@ -46,7 +48,7 @@ fn unit_of(ranked: &Field) -> String {
     }
 }
 
-/// Whether the ranks of a stored mark are those that the column has now.
+/// Whether a stored mark's ranks are in the unit that the check column has now. A change of type can alter the unit.
 pub fn suits(mark: &Checkpoint, ranked: &Field) -> bool {
     mark.unit == unit_of(ranked)
 }
@@ -89,7 +91,7 @@ fn read_rows_of_version_1(bytes: &[u8]) -> Vec<Row> {
 }
 
 impl Mark {
-    /// Of a run that starts after, or at, a value.
+    /// Makes a mark with no history, for a run that reads from the rank `from` on.
     pub fn starting(greatest: Option<i128>, from: i128) -> Self {
         Self { greatest, told: greatest, given: greatest, from, has_ranks: true, ..Self::default() }
     }

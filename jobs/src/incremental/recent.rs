@@ -1,4 +1,4 @@
-//! The rows of a run that the next one may read again.
+//! Collects the hashes of the rows that the next run will read again, so that it can recognize them.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -9,14 +9,14 @@ use ladle_core::{Result, lock};
 
 use super::delivered::{Hashed, NULL, Row};
 
-/// Rows wait to be hashed, since in a growing table later ones soon take their place.
+/// Hashing is put off until this many bytes wait, since later rows often move the next run's start past earlier ones.
 const MOST_WAITING_BYTES: usize = 16 << 20;
-/// Of more rows than this, only the first cell has a hash of its own.
+/// With more rows than this, only the first column keeps a hash of its own, to limit the size of the mark.
 const MOST_ROWS_WITH_CELLS: usize = 200_000;
 
 pub struct Recent {
     pub hashed: Hashed,
-    /// If there are more rows whose check column is NULL, none of them is kept.
+    /// If more rows than this have a NULL check column, none of them is remembered.
     most_nulls: usize,
     kept: Mutex<Kept>,
 }
@@ -32,9 +32,10 @@ struct Kept {
 struct Waiting {
     batch: RecordBatch,
     bytes: usize,
-    /// `None` for the rows that do not count.
+    /// The rank of each row, or `None` for a row that is not to be remembered.
     ranks: Vec<Option<i128>>,
-    /// The greatest start from which one of them is read again.
+    /// The batch can be dropped once the next run's start is above this rank, since none of its rows will be read
+    /// again.
     reach: i128,
 }
 
@@ -47,7 +48,7 @@ impl Recent {
         Self { hashed, most_nulls, kept: Mutex::default() }
     }
 
-    /// The next run starts at `from`, or later.
+    /// Adds a batch. The next run will start at `from` or later, so rows below that rank can be forgotten.
     pub fn add(&self, batch: &RecordBatch, mut ranks: Vec<Option<i128>>, from: i128) -> Result<()> {
         let nulls = ranks.iter().filter(|rank| **rank == Some(NULL)).count();
         let greatest = ranks.iter().flatten().copied().max().unwrap_or(NULL);
@@ -79,7 +80,8 @@ impl Recent {
         self.hashed.rows(&filter_record_batch(&waiting.batch, &is_kept)?, ranks().flatten())
     }
 
-    /// Those and the `missed` rows that are read again from here, in order, and whether the NULLs are among them.
+    /// Returns, sorted, the collected and `missed` rows that a run starting at `from` will read again. The boolean says
+    /// whether the rows with a NULL check column are included.
     pub fn finish(&self, missed: Vec<Row>, from: i128) -> Result<(Vec<Row>, bool)> {
         let Kept { waiting, mut rows, nulls, .. } = std::mem::take(&mut *lock(&self.kept));
         for waiting in &waiting {

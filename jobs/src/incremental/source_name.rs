@@ -4,7 +4,7 @@ use ladle_core::pinned::{optional, quoted};
 use ladle_core::{Job, Result, Stored};
 use ladle_databases::database::{Database, Product, Rows, values_of};
 
-/// `database` is its URL, as it displays.
+/// `database` is the database's URL in its displayed form.
 pub fn source_name(database: &str, rows: &Rows, column: &str) -> String {
     let rows = match rows {
         Rows::Table { name, filter, .. } => format!("{} {}", quoted(name), optional(filter.as_deref().map(quoted))),
@@ -13,10 +13,11 @@ pub fn source_name(database: &str, rows: &Rows, column: &str) -> String {
     ladle_core::digest(&format!("{database} {rows} {}", column.to_lowercase()))[..16].to_owned()
 }
 
-/// What a target keeps for a source, and the source's names: first the one to store its mark under.
+/// Returns what the target has stored for a source, and the names that the source's mark may have. A new mark is stored
+/// under the first name.
 ///
-/// Where PostgreSQL's URL names no schema, each account may have its own, so one other than `public` is part of the
-/// name. It was not for marks of version 1.
+/// If a PostgreSQL URL names no schema, each account may have its own default, so a schema other than `public` is part
+/// of the name. Marks of version 1 were named without it, so that name is tried too.
 pub fn stored_for(
     read_stored: &dyn Fn(&str) -> Result<Stored>,
     database: &Database,

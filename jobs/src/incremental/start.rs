@@ -7,7 +7,8 @@ use super::increment::Incremental;
 use super::mark::{Mark, suits};
 use crate::spec::IncrementKind;
 
-/// The target's own, else a saved job's, else the newest that told the `given` value.
+/// Finds the latest mark: the target's own, or else a saved job's, or else the newest mark of a nearby target that
+/// reported the `given` value as its last value.
 pub fn latest_mark(
     asked: &Incremental,
     stored: &Stored,
@@ -35,7 +36,7 @@ pub fn latest_mark(
     }
 }
 
-/// `given` is the user's last value, which may be `null`.
+/// Chooses the mark to start from. `given` is `None` if the user passed no last value, and `Some(None)` for `null`.
 pub fn choose_start(
     asked: &Incremental,
     given: Option<Option<i128>>,
@@ -44,11 +45,11 @@ pub fn choose_start(
 ) -> Option<Mark> {
     let Some(given) = given else { return latest };
     let from = given.map_or(i128::MIN, |given| given + i128::from(asked.kind == IncrementKind::Append));
-    // Before the first value, no row has been delivered, and so none with NULL.
+    // A last value of `null` means that nothing was delivered, so the empty list of delivered NULL rows is complete.
     let fresh = Mark { has_nulls: given.is_none(), ..Mark::starting(given, from) };
     Some(match latest {
         Some(latest) if latest.told == given => latest,
-        // Reading more than was asked does no harm here, and late rows of earlier runs still arrive.
+        // Rows that come twice only replace themselves here, so the old gaps are kept to catch rows that commit late.
         Some(mut latest) if asked.converges && given < latest.told => {
             let from = from.min(latest.from);
             latest.gaps.retain(|gap| gap.first < from);

@@ -1,4 +1,4 @@
-//! How far before the mark a row that is yet to commit may lie.
+//! Works out how far back the next run must read to catch rows that commit late.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use jiff::tz::TimeZone;
 use ladle_values::calendar::{DAY_RANGE, MICROS_PER_DAY, MICROS_PER_SECOND};
 use ladle_values::spell::wall_time;
 
-/// A wall time does not say whose clock it is from, which need not be the server's. Here is a zone for each of the
-/// wall times at which clocks change somewhere.
+/// A wall time does not say which zone it is from, and that need not be the server's. So this lists one zone for each
+/// wall time at which clocks change somewhere, and the window allows for all of them.
 const CHANGING_ZONES: [&str; 20] = [
     "Africa/Cairo",
     "Africa/Casablanca",
@@ -32,7 +32,7 @@ const CHANGING_ZONES: [&str; 20] = [
     "Pacific/Chatham",
     "Pacific/Easter",
 ];
-/// No clock is changed by more.
+/// No zone moves its clocks by more than this at once.
 const GREATEST_CHANGE: i64 = 2 * 3600 * MICROS_PER_SECOND;
 
 pub struct Window {
@@ -49,7 +49,7 @@ impl Window {
         Self { length, data_type: data_type.clone(), zones }
     }
 
-    /// The least stamp that a row can get from a window before this one on.
+    /// The earliest stamp that a row can have if it was written at most one window before `stamp`.
     pub fn before_stamp(&self, stamp: i128) -> i128 {
         let (day, length) = (i128::from(MICROS_PER_DAY), self.length.as_micros() as i128);
         let plain = (stamp - length).max(i128::from(*DAY_RANGE.start()) * day);
@@ -61,7 +61,8 @@ impl Window {
         self.zones.iter().filter_map(earlier).map(i128::from).fold(plain, i128::min)
     }
 
-    /// Where the window starts, if this number is a recent time in seconds, milliseconds or microseconds.
+    /// If `greatest` looks like a recent Unix time in seconds, milliseconds or microseconds, returns the window's start
+    /// in the same unit. Such a column holds times, although its type is an integer.
     pub fn before_epoch(&self, greatest: i128, now: Timestamp) -> Option<i128> {
         const NEAR_SECONDS: i128 = 30 * 24 * 3600;
         let (now, length) = (i128::from(now.as_second()), self.length.as_micros() as i128);
@@ -77,7 +78,8 @@ fn instant(micros: i128) -> Option<Timestamp> {
     Timestamp::from_microsecond(micros.try_into().ok()?).ok()
 }
 
-/// The window is measured in real time, and the clocks may go back after its start.
+/// The earliest wall time in `zone` from the window's start on. Clocks may go back, so it need not be that of the
+/// start.
 fn least_wall_time(zone: &TimeZone, wall: i128, length: i128) -> Option<i64> {
     let end = zone.to_ambiguous_timestamp(TimeZone::UTC.to_datetime(instant(wall)?)).earlier().ok()?;
     let start = instant(i128::from(end.as_microsecond()) - length)?;
@@ -85,17 +87,18 @@ fn least_wall_time(zone: &TimeZone, wall: i128, length: i128) -> Option<i64> {
     changes.chain([start]).map(|at| wall_time(zone, at.as_microsecond())).min()
 }
 
-/// MySQL passes some results through wall times, and so takes an hour that comes twice for the first of the two.
+/// Widens the window near a clock change. MySQL converts some results to wall time and back, which moves an instant in
+/// a repeated hour to the first occurrence of that hour.
 fn least_instant(zone: &TimeZone, start: i128) -> Option<i64> {
     let change = zone.following(instant(start - i128::from(GREATEST_CHANGE))?).next()?;
     Some(change.timestamp().as_microsecond() - GREATEST_CHANGE)
 }
 
-/// Finds the value above which the newest rows lie.
+/// Tracks the greatest `count` check values, to find the rank at which the newest rows start.
 #[derive(Default)]
 pub struct Newest {
     values: Vec<i128>,
-    /// The greatest value that is known not to be among them.
+    /// The greatest value that has been dropped for not being among the newest.
     floor: Option<i128>,
 }
 
