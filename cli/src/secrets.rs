@@ -5,7 +5,7 @@ use ladle_jobs::spec::passwords::{has_login, has_login_as_user, has_secret_param
 
 const PROMPT: &str = "--prompt-password";
 
-/// Fails for a database's URL that ladle cannot read, since it cannot tell where that has its password.
+/// Fails for a database URL that ladle cannot parse, since a password in it could not be found and removed.
 fn require_readable_url(flag: &str, value: &str) -> Result<()> {
     let url = match flag {
         "--connect" => Some(value),
@@ -16,7 +16,7 @@ fn require_readable_url(flag: &str, value: &str) -> Result<()> {
     url.map_or(Ok(()), |url| ladle_jobs::check_database_url(url).map_err(|error| error.context(flag)))
 }
 
-/// As in Sqoop, a job that was given a password asks for it when it runs.
+/// Removes passwords from a job's arguments. As in Sqoop, a job that was given one asks for it when it runs.
 pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
     let (mut kept, mut asks) = (Vec::new(), false);
     for word in arguments {
@@ -24,7 +24,7 @@ pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
         let (url, has_password) = without_passwords(value);
         match flag {
             "--password" => asks = true,
-            // Neither is used.
+            // ladle uses neither flag, and both may hold a password.
             "--hs2-password" | "--hs2-url" => {}
             "--D"
                 if is_secret(value.split('=').next().unwrap_or_default())
@@ -75,7 +75,8 @@ pub fn leave_out(job: &str, arguments: Vec<String>) -> Result<Vec<String>> {
     Ok(kept)
 }
 
-/// They are mysqldump's options, or a schema, whose name is no secret however it is spelled.
+/// Fails if the words after `--` may hold a password. They are mysqldump's options or a schema's name, and such a name
+/// is allowed even if it looks like a secret.
 pub fn leave_out_of_extras(extras: &[String]) -> Result<Vec<String>> {
     let names_schema = |at: usize| {
         !extras[at].starts_with('-')

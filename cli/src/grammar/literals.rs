@@ -1,4 +1,4 @@
-//! The small languages inside Sqoop's flag values.
+//! Parsers for the values of flags, such as delimiters, type mappings, sizes and durations.
 
 use std::str::FromStr;
 
@@ -54,7 +54,7 @@ pub fn java_string(text: &str) -> Result<String, String> {
     Ok(decoded + rest)
 }
 
-/// `--hive-delims-replacement`, which Sqoop also uses as a regular expression's replacement.
+/// Parses `--hive-delims-replacement`. Sqoop uses it as a regex replacement, which removes a second level of escapes.
 pub fn replacement(text: &str) -> Result<String, String> {
     let decoded = java_string(text)?;
     let mut characters = decoded.chars();
@@ -75,7 +75,7 @@ fn decoded(part: &str) -> String {
     percent_encoding::percent_decode_str(part.trim()).decode_utf8_lossy().into_owned()
 }
 
-/// `--map-column-hive`.
+/// Parses the `column=TYPE` pairs of `--map-column-hive`.
 pub fn hive_types(text: &str) -> Result<Vec<(String, String)>, String> {
     let pair = |item: &str| item.rsplit_once('=').map(|(column, hive_type)| (decoded(column), decoded(hive_type)));
     items(text).map(|item| pair(item).ok_or_else(|| "write it as column=TYPE".into())).collect()

@@ -15,7 +15,7 @@ use crate::arguments::Cli;
 /// Hadoop's generic options, each of which takes a value.
 const GENERIC: [&str; 10] =
     ["D", "conf", "fs", "jt", "libjars", "files", "archives", "tokenCacheFile", "keytab", "principal"];
-/// A site's default for one of a set gives way to any of the set on the command line.
+/// Sets of flags that exclude each other. A default for one is ignored if the command line has any flag of its set.
 const ALTERNATIVES: [&[&str]; 6] = [
     &["table", "query"],
     &["target-dir", "warehouse-dir"],
@@ -30,7 +30,7 @@ pub struct CommandLine {
     pub is_run_as_sqoop: bool,
     /// The tool, or what `help` is asked about.
     head: Vec<String>,
-    /// Long names and values.
+    /// Each flag's long name, and its value if it takes one.
     flags: Vec<(String, Option<String>)>,
     generic: Vec<(&'static str, String)>,
     pub extras: Vec<String>,
@@ -47,7 +47,7 @@ pub fn read(words: Vec<String>) -> Result<CommandLine> {
     let cli = Cli::command();
     let Some(tool) = words.first().and_then(|name| cli.find_subcommand(name)) else {
         words.first().map_or(Ok(()), |name| refusals::check_tool(name))?;
-        // `clap` answers `help` and unknown tools. It gets no more words, since it would repeat them.
+        // `clap` handles `help` and unknown tools. Later words are dropped, since its errors could echo a password.
         line.head = words.into_iter().take_while(|word| !word.contains('=')).take(2).collect();
         return Ok(line);
     };
@@ -94,7 +94,8 @@ impl CommandLine {
         Ok(())
     }
 
-    /// To Sqoop a second `--connect` means nothing, so its command lines must not gain rows by one.
+    /// Decides whether several `--connect` flags mean shards. Sqoop ignores all but the first, so a command that is run
+    /// as `sqoop` does too, unless it has `--shard-column`. Otherwise an old command would suddenly import more rows.
     fn settle_shards(&mut self) -> Result<()> {
         let mut connects = (0..self.flags.len()).filter(|at| self.flags[*at].0 == "connect");
         let (Some(first), Some(_)) = (connects.next(), connects.next()) else { return Ok(()) };
@@ -135,7 +136,8 @@ impl CommandLine {
         self.generic.iter().filter(move |(given, _)| *given == name).map(|(_, value)| value.as_str())
     }
 
-    /// Adds those that the tool knows and the user did not give. Fails with a name that no tool knows.
+    /// Adds the default flags that this tool accepts and the user did not give. Fails with any name that no tool
+    /// accepts.
     pub fn add_defaults(&mut self, defaults: Vec<(String, String)>) -> Result<(), String> {
         let given = self.names();
         for (name, value) in defaults {
@@ -164,7 +166,7 @@ impl CommandLine {
         )
     }
 
-    /// Takes a saved job's flags and options, as far as this line leaves them open.
+    /// Adds a saved job's flags and options, except where this command line overrides them.
     pub fn fall_back_on(&mut self, saved: Self) {
         let flags = saved.flags.into_iter().map(|(name, value)| (name, value.unwrap_or("true".into())));
         let _ = self.add_defaults(flags.collect());
@@ -180,7 +182,8 @@ impl CommandLine {
         self.add_generic(outer.generic.clone());
     }
 
-    /// Of two values for one property the last counts, and of two file systems the first.
+    /// Adds generic options with a lower priority. They go first, since the last value of a property wins, except for
+    /// `-fs`, whose first value wins.
     fn add_generic(&mut self, weaker: Vec<(&'static str, String)>) {
         let (file_systems, others): (Vec<_>, Vec<_>) = weaker.into_iter().partition(|(name, _)| *name == "fs");
         self.generic.splice(..0, others);
@@ -217,7 +220,8 @@ impl<'a> Spellings<'a> {
         let (name, attached) =
             body.split_once('=').map_or((body.trim_end(), None), |(name, value)| (name, Some(value)));
         self.named(name).map(|flag| Flag { attached, ..flag }).or_else(|| {
-            // `-m4` and `-Dkey=value`, but not a mistyped `-mappers` or `-export-dir`.
+            // A value may be attached, as in `-m4` and `-Dkey=value`. But `-mappers` and `-export-dir` are not read
+            // that way.
             let (letter, rest) = after_one.split_at_checked(1)?;
             let is_word = letter != "D" && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
             self.named(letter)

@@ -5,7 +5,7 @@ use ladle_jobs::text_file::read_text;
 
 use super::is_dash;
 
-/// Puts each options file's arguments in its place.
+/// Replaces each `--options-file` by the arguments in that file.
 pub fn expand(mut words: impl Iterator<Item = String>) -> Result<Vec<String>> {
     let mut expanded = Vec::new();
     while let Some(word) = words.next() {

@@ -1,5 +1,5 @@
-//! Commands that were mangled on a web page: curly quotes, and flags that lost their dashes. What they meant is a
-//! guess, so it is shown and not run.
+//! Detects commands that a web page has mangled, with curly quotes or flags that lost their dashes. The repaired
+//! command is only a guess, so it is suggested and not run.
 
 use ladle_core::{Error, Result};
 

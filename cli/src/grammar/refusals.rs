@@ -20,7 +20,7 @@ pub fn check_tool(name: &str) -> Result<()> {
     missing.map_or(Ok(()), |(_, why)| Err(Error::usage(format!("there is no {name} tool: {why}"))))
 }
 
-/// Only the word's name is repeated, and not even that where it may be a password.
+/// The error for an unknown argument. It never shows a flag's value, and hides a word that may be a password.
 pub(super) fn unrecognized(word: &str, spellings: &Spellings<'_>, after: Option<&str>) -> Error {
     let tool = spellings.0.get_name();
     let shown = word.split('=').next().unwrap_or_default();

@@ -31,9 +31,9 @@ pub struct SavedJob {
     extras: Vec<String>,
     /// Whether it has the defaults of a command that is run as `sqoop`.
     has_sqoop_defaults: bool,
-    /// That of its last incremental import.
+    /// The checkpoint of the job's last incremental import.
     pub mark: Option<Checkpoint>,
-    /// Where that import went.
+    /// The target that this import wrote to.
     pub marked_target: Option<String>,
     #[serde(skip)]
     pub name: String,
@@ -68,7 +68,7 @@ impl JobStore {
         Ok(names)
     }
 
-    /// Checks the command as far as can be without running it.
+    /// Saves a new job, after checking its command as far as is possible without running it.
     pub fn create(&self, name: &str, line: &CommandLine) -> Result<()> {
         let (tool, arguments) = line.words();
         if name.is_empty() || ["", "job", "help", "version"].contains(&tool) {
@@ -143,7 +143,7 @@ impl SavedJob {
         line.extras == self.extras && line.words().1.iter().filter(is_source).all(|word| self.arguments.contains(word))
     }
 
-    /// From now on the mark counts, and no longer the value that the job was created with.
+    /// Stores the mark, and drops the job's original `--last-value`, which the mark replaces.
     pub fn save_mark(&self, mark: &Checkpoint, target: &str) -> Result<()> {
         let mut job = Self { mark: Some(mark.clone()), marked_target: Some(target.into()), ..self.clone() };
         job.arguments.retain(|word| !word.starts_with("--last-value="));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ladle_core::{Error, Result};
 
-/// Sqoop's name for each setting that is one flag's value, and that flag.
+/// Pairs of a Sqoop setting and the flag that takes the same value.
 const VALUES: [(&str, &str); 46] = [
     ("db.connect.string", "connect"),
     ("db.username", "username"),
@@ -54,7 +54,7 @@ const VALUES: [(&str, &str); 46] = [
     ("db.export.call", "call"),
 ];
 
-/// The settings that are a flag when they have a certain value.
+/// Each entry has a Sqoop setting, one of its values, and the flag that this value stands for.
 const CHOICES: [(&str, &str, &str); 21] = [
     ("db.require.password", "true", "prompt-password"),
     ("relaxed.isolation", "true", "relaxed-isolation"),
@@ -93,7 +93,7 @@ pub fn show(argument: &str) -> String {
 #[derive(Default)]
 pub struct Settings(BTreeMap<(String, String), String>);
 
-/// The texts of a statement, and `None` for each NULL.
+/// Extracts the string literals of an SQL statement, with `None` for each NULL.
 fn values(mut rest: &str) -> Option<Vec<Option<String>>> {
     let mut values = Vec::new();
     while let Some(start) = [rest.find('\''), rest.find("NULL")].into_iter().flatten().min() {
@@ -142,13 +142,13 @@ impl Settings {
         self.0.get(&("SqoopOptions".into(), name.into())).map(String::as_str)
     }
 
-    /// The names after a prefix, with their values.
+    /// The settings of a class whose names start with `prefix`, with that prefix removed.
     fn under<'a>(&'a self, class: &'a str, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         let own = self.0.iter().filter(move |((own, _), _)| own == class);
         own.filter_map(move |((_, name), value)| Some((name.strip_prefix(prefix)?, value.as_str())))
     }
 
-    /// Sqoop stores its default delimiters like chosen ones.
+    /// The delimiter flags for input or output. Sqoop stores its defaults too, so the `usual` set gives no flags.
     fn delimiters(&self, side: &str, prefix: &str, usual: [u32; 4]) -> Vec<String> {
         let setting = |name: &str| self.get(&format!("codegen.{side}.delimiters.{name}"));
         let codes = ["field", "record", "enclose", "escape"]

@@ -1,14 +1,14 @@
-//! Errors, with their ways out worded as flags.
+//! Prints errors, with advice that names the flags which would fix them.
 
 use ladle_core::{Error, ErrorKind, Job, Remedy};
 
-/// A signal breaks the job's connections, and the error that this gives is only its echo.
+/// Reports a signal as a cancellation. It breaks the job's connections, and their errors would mislead.
 pub fn cause_of(error: Error, job: &Job) -> Error {
     let is_signalled = crate::signals::exit_code() > 128 && !job.is_committing();
     if is_signalled { Error::new(ErrorKind::Cancelled, "the job was cancelled, and published nothing") } else { error }
 }
 
-/// `line` is the logger and the words by which Sqoop reports this tool's failure.
+/// `line` has the logger name and the message prefix with which Sqoop reports this tool's failure.
 pub fn report_failure(error: &Error, line: Option<(&str, &str)>) {
     match line {
         Some((logger, words)) => log::error!(target: logger, "{words}: {error}"),

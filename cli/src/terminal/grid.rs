@@ -1,4 +1,4 @@
-//! Rows on standard output, in Sqoop's box.
+//! Prints rows on standard output as a text table, in the layout that Sqoop uses.
 
 use std::io::{self, BufWriter, Stdout, Write};
 
@@ -23,7 +23,7 @@ impl Grid {
         Self { out: BufWriter::new(io::stdout()), widths: Vec::new() }
     }
 
-    /// Ends the box before, if any, and starts one with these names and widths.
+    /// Ends the previous table, if any, and starts one with these column names and widths.
     pub fn start<'a>(&mut self, columns: impl Iterator<Item = (&'a str, usize)>) -> Result<()> {
         let names: Vec<&str>;
         self.rule()?;

@@ -14,7 +14,8 @@ pub fn start_logging() {
     }
 }
 
-/// One of Sqoop's logger names, which have a dot, or `ladle`. Libraries get none, for their details may hold tokens.
+/// The logger name to print: one of Sqoop's, which contain a dot, or `ladle`. Other libraries' lines are dropped, since
+/// they may hold tokens, except for warnings and errors from the HDFS client and Ballista.
 fn logger_name<'a>(metadata: &Metadata<'a>) -> Option<&'a str> {
     match metadata.target() {
         name if name.contains('.') => Some(name),

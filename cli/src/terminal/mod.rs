@@ -27,7 +27,7 @@ fn cannot_print(cause: io::Error) -> Error {
     Error::storage(format!("cannot write to standard output: {cause}"))
 }
 
-/// Spells out the control characters in a user's text, which a terminal would obey. Tabs and line feeds stay.
+/// Escapes the control characters in a user's text, which a terminal would act on. Tabs and line feeds stay.
 fn harmless(text: &str) -> Cow<'_, str> {
     let is_obeyed = |character: char| character.is_control() && !matches!(character, '\t' | '\n');
     if !text.contains(is_obeyed) {

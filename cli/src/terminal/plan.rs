@@ -17,7 +17,7 @@ pub fn preview_lines(preview: Preview, spec: &Spec) -> Vec<String> {
     [column_lines(&read, &written), rows, step_lines("Splits", reading), step_lines("Target", writing)].concat()
 }
 
-/// Each column's name and type in `written`, with the SQL type that it has in `read`, by its name or else its place.
+/// Lists each column of `written` with its type, and its SQL type in `read`. Columns match by name, else by position.
 fn column_lines(read: &Schema, written: &Schema) -> Vec<String> {
     let width = written.fields().iter().map(|field| field.name().chars().count()).max().unwrap_or(0);
     let lines = written.fields().iter().enumerate().map(|(index, to)| {

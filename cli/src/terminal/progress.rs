@@ -13,7 +13,7 @@ const BAR_INTERVAL: Duration = Duration::from_millis(100);
 const FIRST_LINE_AFTER: Duration = Duration::from_secs(2);
 const LONGEST_LINE_INTERVAL: Duration = Duration::from_secs(30);
 
-/// The logger hides it while it prints.
+/// The bar is global so that the logger can hide it while printing a line.
 pub(super) static BAR: OnceLock<ProgressBar> = OnceLock::new();
 
 /// Shows a job's progress until it is dropped.

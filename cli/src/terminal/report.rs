@@ -14,7 +14,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// Runs a tool's `work`, and reports however it ends. An earlier run's report is emptied first.
+    /// Runs a tool's `work`, and writes the report whether it succeeds or fails. An earlier report is emptied first.
     pub fn around(path: Option<&String>, tool: &str, job: &Job, work: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
         let create = |path: &String| {
             File::create(path)
@@ -43,14 +43,14 @@ impl Report {
             "notes": tallies.collect::<Vec<_>>(),
         });
         lock(&report.facts).iter().for_each(|(key, value)| summary[key] = value.clone());
-        // A scheduler would run a job again that failed for this alone.
+        // This error is only logged. Failing here would make a scheduler rerun a job whose rows are committed.
         if let Err(cause) = writeln!(file, "{summary:#}") {
             log::error!("Cannot write the report {path}: {cause}");
         }
         outcome
     }
 
-    /// The fact is only worked out if there is a report.
+    /// Adds a field to the report. `fact` is called only if a report was asked for.
     pub fn note(&self, key: &str, fact: impl FnOnce() -> Value) {
         if self.file.is_some() {
             lock(&self.facts).insert(key.into(), fact());

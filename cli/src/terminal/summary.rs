@@ -28,7 +28,7 @@ impl Watch {
     }
 }
 
-/// What was done to values unasked.
+/// Warns of each thing that the job did to values or rows without being asked.
 pub fn log_tallies(job: &Job) {
     for ((tally, column), count) in job.tallies() {
         let what = match tally {

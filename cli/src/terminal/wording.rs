@@ -1,8 +1,8 @@
-//! The library's settings, as the flags that stand for them.
+//! Maps the libraries' setting names to command-line flags, for use in messages.
 
 use ladle_core::Setting;
 
-/// Those whose flag is not just their name with dashes.
+/// The settings whose flag is not simply their name with dashes.
 const FLAGS: &[(&str, &str)] = &[
     ("base_name", "mapreduce.output.basename"),
     ("column_types", "--map-column-hive"),

@@ -10,10 +10,10 @@ use crate::{Error, Result};
 pub struct Checkpoint {
     pub version: u32,
     pub check_column: String,
-    /// Where the import ended, for people. The ranks count.
+    /// Where the import ended, as readable text. The next run goes by the ranks instead.
     pub last_value: String,
     pub stored_at: String,
-    /// What one step of the ranks stands for.
+    /// The unit of the ranks, such as a microsecond. It shows whether they still fit the column's type.
     pub unit: String,
     /// The greatest rank so far.
     pub greatest: Option<String>,
@@ -23,19 +23,21 @@ pub struct Checkpoint {
     pub given: Option<String>,
     /// The next run reads the rows from this rank on, and those in the gaps.
     pub from: String,
-    /// Little-endian numbers, each as the step from the one before, through zstd and Base64.
+    /// The ranges of ids that were missing, as delta-encoded little-endian numbers, compressed by zstd and then in
+    /// Base64.
     pub gaps: String,
-    /// Packed in the same way. Each row is the step to its rank, its two hashes, whether it is gone, and its cells.
+    /// The delivered rows that the next run reads again, packed like `gaps`. Each has the difference from the previous
+    /// rank, a key hash, a hash of its other columns, whether it has gone missing, and its per-column hashes.
     pub seen: String,
-    /// The columns that the second hash is of.
+    /// The names of the non-key columns that each row's second hash covers.
     pub hashed: Vec<String>,
-    /// The names and kinds of the columns that the first hash is of.
+    /// The names and kinds of the columns that each row's key hash covers.
     #[serde(default)]
     pub key: Vec<(String, String)>,
-    /// How many cells each row has.
+    /// How many per-column hashes each row has.
     #[serde(default)]
     pub cells: u16,
-    /// Whether the rows whose check column is NULL are among those seen.
+    /// Whether `seen` includes the rows whose check column is NULL.
     #[serde(default)]
     pub has_nulls: bool,
 }
@@ -63,7 +65,7 @@ pub struct Stored {
 
 /// A checkpoint to commit. The commit fails if another has been stored since `generation`.
 pub struct NewCheckpoint {
-    /// Names the source among the target's checkpoints.
+    /// The name under which the target stores this source's checkpoint.
     pub source: String,
     pub checkpoint: Checkpoint,
     pub generation: u64,

@@ -155,7 +155,7 @@ pub fn is_key(field: &Field) -> bool {
     field.metadata().contains_key(KEY_KEY)
 }
 
-/// Names a row by its origin, else by its key, else by its first column.
+/// Describes a row for an error message: by its file and position if known, else by its key, else by its first column.
 pub fn describe_row(batch: &RecordBatch, row: usize) -> String {
     if let Some(origin) = crate::origin::describe(batch, row) {
         return origin;

@@ -1,4 +1,4 @@
-//! Which texts of a column the database takes for the same, where their bytes differ.
+//! The rules by which a database treats texts as equal even though their bytes differ.
 
 use std::sync::Arc;
 
@@ -11,14 +11,14 @@ use crate::{Error, Result};
 pub trait Collation: Send + Sync {
     fn name(&self) -> &str;
 
-    /// Appends bytes that compare as the text does.
+    /// Appends the text's sort key: bytes that compare the way the text does under this collation.
     fn key(&self, text: &str, out: &mut Vec<u8>) -> Result<()>;
 
-    /// One character for all that count as the same. `%`, `_` and `\` stand only for themselves.
+    /// Maps all characters that count as equal to the same one. Nothing is folded together with `%`, `_` or `\`.
     fn fold(&self, character: char) -> Result<char>;
 }
 
-/// Gives the form of each text.
+/// Asks the server for the canonical form of each text.
 pub type AskForms = Arc<dyn Fn(&[&str]) -> Result<Vec<String>> + Send + Sync>;
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub enum Equality {
 }
 
 impl Equality {
-    /// For each text, bytes that all the texts which equal it have too.
+    /// Gives each text's canonical form: bytes that are the same for all texts that count as equal.
     pub fn forms(&self, texts: &StringArray) -> Result<BinaryArray> {
         let answers = match self {
             Self::Asked(ask) => ask(&texts.iter().flatten().collect::<Vec<_>>())?,

@@ -1,4 +1,4 @@
-//! One error type for the whole pipeline: what went wrong, where, and the ways out.
+//! One error type for the whole pipeline: what went wrong, where, and how the user can fix it.
 
 use std::fmt;
 
@@ -39,7 +39,7 @@ pub enum Remedy {
     /// The text seems to be delimited by this.
     UseDelimiter(char),
     UseHeader,
-    /// The files seem to write NULL so.
+    /// The files seem to use this text for NULL.
     UseNullToken(String),
     ListColumns,
     AllowErrors,
@@ -133,7 +133,7 @@ impl Error {
         self
     }
 
-    /// Blames a row of the batch at hand. Whoever holds that batch words it with [`Error::locate`].
+    /// Records which row of the current batch caused the error. The batch's holder describes it with [`Error::locate`].
     pub fn at_row(mut self, row: usize) -> Self {
         self.0.row = Some(row);
         self
@@ -143,7 +143,7 @@ impl Error {
         self.0.row
     }
 
-    /// Replaces the blamed row's index by a description that a person can look up.
+    /// Replaces the recorded row index by a description that a person can look up.
     pub fn locate(mut self, describe: impl FnOnce(usize) -> String) -> Self {
         match self.0.row.take() {
             Some(row) => self.context(describe(row)),

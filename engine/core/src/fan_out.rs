@@ -49,7 +49,7 @@ struct FanOut<'scope, 'env, 'workers> {
     scope: &'scope Scope<'scope, 'env>,
     parts: usize,
     started: usize,
-    /// Goes to the last worker, so that sending fails, and does not hang, once all workers have failed.
+    /// The last worker takes this, so that sending fails rather than hangs once all workers have failed.
     receiver: Option<Receiver<RecordBatch>>,
 }
 

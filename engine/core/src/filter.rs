@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-/// What a table makes of a filter.
+/// How precisely a table can apply a filter itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Applies {
     Not,
@@ -11,7 +11,7 @@ pub enum Applies {
     Exactly,
 }
 
-/// Columns are named by their places in the table.
+/// A condition on rows. Columns are given by their indices in the table.
 #[derive(Debug, Clone)]
 pub enum Filter {
     /// The value is text, as MySQL writes the column's type. Text compares by the column's collation.
@@ -29,7 +29,8 @@ pub enum Filter {
 }
 
 impl Filter {
-    /// As a condition, and how closely that follows it, given the same for each comparison and test for NULL.
+    /// Gives the filter as an SQL condition, and how precisely that matches it. `single` does the same for one
+    /// comparison or NULL test.
     pub fn as_sql(&self, single: &dyn Fn(&Self) -> Option<(String, Applies)>) -> Option<(String, Applies)> {
         let (parts, word) = match self {
             Self::All(parts) => (parts, " AND "),
@@ -60,7 +61,7 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    /// Whether it holds of two values in this order.
+    /// Whether the comparison is true when its left value compares to its right one as `order` says.
     pub fn holds(self, order: Ordering) -> bool {
         match self {
             Self::Equal => order.is_eq(),

@@ -14,10 +14,10 @@ pub trait Output: Write + Send {
 pub trait Input: Send + Sync {
     fn length(&self) -> u64;
 
-    /// The range lies within the file.
+    /// The caller must make sure that the range lies within the file.
     fn read_at(&self, offset: u64, length: usize) -> io::Result<Bytes>;
 
-    /// Takes any range, such as one that a damaged file states.
+    /// Like `read_at`, but fails on a range outside the file, since a damaged file may state any range.
     fn read_range(&self, offset: u64, length: usize) -> io::Result<Bytes> {
         match offset.checked_add(length as u64) {
             _ if length == 0 => Ok(Bytes::new()),

@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 
 use crate::{Error, ErrorKind, Remedy, Result, describe_row, origin};
 
-/// Something done to values unasked, which the summary owes the user.
+/// Something that was done to values or rows without being asked for, and that the summary must report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, serde::Serialize, serde::Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum Tally {
@@ -54,14 +54,15 @@ struct State {
     tallies: Mutex<BTreeMap<(Tally, String), u64>>,
     most_rejects: AtomicU64,
     rejects: Mutex<Vec<Reject>>,
-    /// By the caller, or by a worker's failure.
+    /// Set when the caller cancels the job, and also when a worker fails.
     cancelled: AtomicBool,
     cancelled_by_caller: AtomicBool,
     committing: AtomicBool,
     interrupts: Mutex<Vec<Interrupt>>,
 }
 
-/// Locks through poison: a worker's panic already fails the job, and the others still have to wind down.
+/// Locks a mutex even if it is poisoned: a worker's panic already fails the job, and the others still have to wind
+/// down.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -120,7 +121,7 @@ impl Job {
         self.0.most_rejects.load(Ordering::Relaxed) > 0
     }
 
-    /// Sets aside the row of `batch` that the error blames, or fails if no more may be.
+    /// Sets aside the row of `batch` that caused the error, or fails if the limit on bad records has been reached.
     pub fn reject(&self, batch: &RecordBatch, error: Error) -> Result<()> {
         let Some(row) = error.row() else { return Err(error) };
         let error = error.locate(|row| describe_row(batch, row));
@@ -139,7 +140,7 @@ impl Job {
         lock(&self.0.rejects)
     }
 
-    /// Takes rows out of the count that the sink was given but did not keep.
+    /// Subtracts from the row count the rows that the sink was given but did not keep.
     pub fn discount_rows(&self, rows: usize) {
         self.0.rows.fetch_sub(rows as i64, Ordering::Relaxed);
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-/// For servers of which there are others to try.
+/// A short connect timeout, for when there are other servers to try.
 pub const BRIEFLY: Duration = Duration::from_secs(5);
 
 pub fn connect(place: impl ToSocketAddrs, timeout: Duration) -> io::Result<TcpStream> {
@@ -38,12 +38,13 @@ pub struct Silence {
 }
 
 impl Silence {
-    /// How long to wait before each question, and for its answer.
+    /// How long to wait before each check on the session, and how long to wait for its answer.
     pub fn interval(connect_timeout: Duration) -> Duration {
         connect_timeout.clamp(Duration::from_secs(1), Duration::from_secs(10))
     }
 
-    /// Fails once the session was found lost three times with no work between, as a reply may just be on its way.
+    /// Records a check's result. Fails only after three `Lost` with no `AtWork` between, since a reply may be on its
+    /// way.
     pub fn note(&mut self, peer: Peer) -> io::Result<()> {
         match peer {
             Peer::AtWork => self.times_lost = 0,

@@ -1,6 +1,6 @@
 //! Where a batch's rows came from, so that an error can name the file and line, and a bad record can be set aside.
 //!
-//! A source that is asked to adds this as one last column, after those of its schema.
+//! On request, a source adds this origin as an extra last column, which its schema does not list.
 
 use std::sync::Arc;
 
@@ -14,8 +14,8 @@ use crate::Result;
 
 const COLUMN: &str = "ladle.origin";
 
-/// `place` reads before a number, as in "/data/part-0, line". `records` are the rows as they were: their bytes, or a
-/// struct of their values.
+/// Adds the origin column. `place` is the text that messages put before a row's number, such as "/data/part-0, line".
+/// `records` has the original rows, either as bytes or as a struct of their values.
 pub fn with_origin(
     batch: &RecordBatch,
     place: &str,

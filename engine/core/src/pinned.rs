@@ -40,17 +40,17 @@ pub fn quoted(text: &str) -> String {
     spelled + "\""
 }
 
-/// `None`, or `Some(...)` around what is spelled already.
+/// Formats an `Option` as `None` or `Some(...)`. Its content must be formatted already.
 pub fn optional(spelled: Option<String>) -> String {
     spelled.map_or("None".into(), |spelled| format!("Some({spelled})"))
 }
 
-/// `[a, b]`, of what is spelled already.
+/// Formats a list as `[a, b]`. Its items must be formatted already.
 pub fn list(spelled: impl IntoIterator<Item = String>) -> String {
     format!("[{}]", spelled.into_iter().collect::<Vec<_>>().join(", "))
 }
 
-/// A hash that stays the same across releases, for what is stored to recognize a job by.
+/// A hash that stays the same across releases, so that stored state can be matched to its job.
 pub fn digest(text: &str) -> String {
     hex::encode(openssl::sha::sha256(text.as_bytes()))
 }

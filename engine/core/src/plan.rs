@@ -5,10 +5,11 @@ use jiff::tz::TimeZone;
 
 use crate::{Emit, Error, Job, NewCheckpoint, PartWriter, Result, Sink, Source, Step};
 
-/// Gives the rows. It is asked again if a write has to start over.
+/// Opens the source of the rows. It is called again if a write has to start over.
 pub type Sources<'a> = &'a mut dyn FnMut() -> Result<Box<dyn Source>>;
 
-/// Has other processes write their shares, given the ticket for [`TargetPlan::as_share`]. Returns their receipts.
+/// Makes other processes write their shares of the rows. It takes the ticket that each passes to
+/// [`TargetPlan::as_share`], and returns the receipts that they got from it.
 pub type RunShares<'a> = &'a mut dyn FnMut(String) -> Result<Vec<String>>;
 
 pub trait TargetPlan {
@@ -21,24 +22,25 @@ pub trait TargetPlan {
     /// Writes the rows and commits them, if the guard agrees. Most targets do it by [`write_staged`].
     fn write(&mut self, rows: Sources<'_>, volume: &Volume, guard: &dyn CommitGuard, job: &Job) -> Result<()>;
 
-    /// All that the target holds, as the columns that it was planned for.
+    /// Reads all of the target's rows, with the columns that it was planned for.
     fn read(&self, job: &Job) -> Result<Box<dyn Source>>;
 
     /// How the rows that are read back compare with those that were written.
     fn read_back(&self) -> Result<ReadBack>;
 
-    /// For [`Ability::Resume`](crate::Ability::Resume). `cut` gives the chunks' conditions, unless an earlier run has.
+    /// Prepares to write in chunks, for [`Ability::Resume`](crate::Ability::Resume). `cut` gives each chunk's
+    /// condition, and is not called if an earlier run has stored them.
     fn in_chunks(&self, _cut: &mut dyn FnMut() -> Result<Vec<String>>, _job: &Job) -> Result<Box<dyn Chunks>> {
         Err(Error::internal("this target is not written in chunks"))
     }
 
-    /// Prepares for so many shares, has them written, and then does what is left to commit them.
+    /// Prepares `count` shares, has `run` write them, and then does what is left to commit them.
     fn in_shares(self: Box<Self>, _count: usize, _run: RunShares<'_>, _job: &Job) -> Result<()> {
         Err(Error::internal("this target is not written in shares"))
     }
 
-    /// In another process: turns this into the plan for one attempt at a share, and returns its receipt. Only the
-    /// target that made a ticket or a receipt can read it.
+    /// Turns this into the plan for one attempt at one share, in the process that writes it, and returns the receipt.
+    /// Tickets and receipts are opaque to everything but the target that made them.
     fn as_share(&mut self, _ticket: &str, _index: usize) -> Result<String> {
         Err(Error::internal("this target is not written in shares"))
     }
@@ -47,19 +49,20 @@ pub trait TargetPlan {
 /// What a target needs to know of its rows beforehand.
 #[derive(Clone)]
 pub struct Volume {
-    /// On how many threads they come.
+    /// The number of threads on which the rows arrive.
     pub parts: usize,
-    /// How many threads write in all, where other jobs of this process do so at the same time. They share its memory.
+    /// The number of writing threads in the whole process, including other jobs'. They all share its memory.
     pub writers: usize,
-    /// Guesses, for showing progress and to hold against a server's caps on a transaction.
+    /// `bytes` and `rows` are estimates, used to show progress and to check a server's limits on a transaction's size.
     pub bytes: u64,
     pub rows: Option<u64>,
-    /// The same only for sources that give each part the same rows. Without it, a table is loaded by one connection.
+    /// Identifies the source: two sources have the same identity only if they give each part the same rows. Without
+    /// one, a database table is loaded through a single connection.
     pub identity: Option<String>,
 }
 
 impl Volume {
-    /// Of rows of which nothing is known.
+    /// Describes rows of which only the number of parts is known.
     pub fn in_parts(parts: usize) -> Self {
         Self { parts, writers: parts, bytes: 0, rows: None, identity: None }
     }
@@ -68,7 +71,7 @@ impl Volume {
 /// How several processes can write one target.
 #[derive(Clone, Copy)]
 pub enum Sharing {
-    /// They cannot, for this reason. One writes all the rows, which is safe to repeat.
+    /// The target cannot be shared, for the given reason. One process writes all rows, and can safely be retried.
     Whole(&'static str),
     /// Each stages a share, and one commit publishes them all.
     OneCommit,
@@ -83,9 +86,9 @@ pub struct ReadBack {
     /// The columns by which a difference is located, if not the source's key.
     pub key: Option<Vec<usize>>,
     pub among: Among,
-    /// Makes of the source's rows what reading them back should give, where the user has asked for a difference.
+    /// Turns source rows into what reading back should give, if the user asked for values to be changed on writing.
     pub as_stored: Option<Step>,
-    /// The columns whose values the target writes anew, so that their text is not what it was given.
+    /// The columns that are not compared, because the target reformats their values.
     pub unchecked: Vec<usize>,
 }
 
@@ -96,7 +99,7 @@ impl Default for ReadBack {
     }
 }
 
-/// What else is read back with a job's rows.
+/// Which other rows come back along with a job's own when the target is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Among {
     Nothing,
@@ -108,13 +111,14 @@ pub enum Among {
 
 /// The checks that stand between a job's rows and their commit.
 pub trait CommitGuard: Sync {
-    /// With fewer rows, the job will fail. Where rows show as they are written, none is until so many have come.
+    /// The job fails if it has fewer rows. A target whose writes show at once must hold rows back until it has this
+    /// many.
     fn min_rows(&self) -> u64;
 
-    /// Once the target has taken the last row.
+    /// Called once the target has taken the last row.
     fn after_last_row(&self) -> Result<()>;
 
-    /// Just before the commit. A target that can show the job's rows by then passes them.
+    /// Called just before the commit. A target that can read back its uncommitted rows passes them as `staged`.
     fn before_commit(&self, staged: Option<&dyn StagedSink>) -> Result<Decision>;
 }
 
@@ -126,15 +130,15 @@ pub enum Decision {
 
 /// A sink whose rows can be read before they are committed.
 pub trait StagedSink: Sink {
-    /// Once it is prepared: what this job wrote, as the columns that it was planned for.
+    /// Reads what this job wrote, with the columns that it was planned for. The sink must have been prepared.
     fn read_back(&self) -> Result<Box<dyn Source>>;
 
-    /// Emits the rows that it took and did not write, since newer ones of their keys came with them.
+    /// Emits the rows that the sink took but did not write, because the job also had a newer row with the same key.
     fn left_out(&self, _emit: Emit<'_>) -> Result<()> {
         Ok(())
     }
 
-    /// Has the commit store it too.
+    /// Makes the commit store this checkpoint together with the rows.
     fn set_checkpoint(&mut self, checkpoint: NewCheckpoint) -> Result<()>;
 }
 
@@ -176,7 +180,7 @@ impl Sink for GuardedSink<'_> {
     }
 }
 
-/// A target whose rows come in chunks, each of which outlives a failure. One commit at the end publishes them all.
+/// A target that is written in chunks, so that finished chunks survive a failure. One final commit publishes them all.
 pub trait Chunks: Sync {
     /// For each chunk, the source's condition that picks its rows.
     fn conditions(&self) -> &[String];

@@ -15,14 +15,14 @@ use crate::{Error, Result, catch_panic, lock};
 
 /// A queue does this much work on its own thread first, so that a small job starts no pool.
 const SMALL_BYTES: usize = 256 << 10;
-/// What all queues together may hold, for each thread of the pool.
+/// The bytes that all queues together may hold, for each thread of the pool.
 const QUEUED_BYTES_PER_THREAD: usize = 4 << 20;
 
 /// It is `None` if the system refuses more threads. Each queue then does its own work.
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     ThreadPoolBuilder::new().num_threads(threads()).thread_name(|index| format!("compute-{index}")).build().ok()
 });
-/// The queues that are past [`SMALL_BYTES`], and the threads that feed them.
+/// These count the queues that are past [`SMALL_BYTES`], and the threads that feed them.
 static QUEUES: AtomicUsize = AtomicUsize::new(0);
 static PRODUCERS: AtomicUsize = AtomicUsize::new(0);
 
@@ -77,7 +77,7 @@ impl<T: Send + 'static> OrderedTasks<T> {
         }
     }
 
-    /// The oldest task's result, if it is there. While the queue holds more than its share of memory, this waits for it.
+    /// The oldest task's result, if it is ready. If the queue holds more than its share of memory, this waits for it.
     pub fn next_ready(&mut self) -> Option<Result<T>> {
         let is_done = lock(&self.tasks.front()?.0.outcome).is_some();
         let is_full = || self.queued_bytes > QUEUED_BYTES_PER_THREAD * threads() / QUEUES.load(Relaxed).max(1);

@@ -56,7 +56,7 @@ impl Workers<'_> {
         });
     }
 
-    /// Keeps the first failure and cancels the other workers, whose errors are then mere echoes.
+    /// Runs `work`. The first failure is kept and cancels the other workers, whose errors then only result from it.
     fn attempt(&self, work: impl FnOnce() -> Result<()>) {
         let outcome = catch_panic(work).unwrap_or_else(|message| Err(Error::internal(message)));
         if let Err(error) = outcome {

@@ -14,7 +14,7 @@ pub enum Scan {
 pub trait JointScan: Source + Send + Any {
     fn can_start_with(&self, other: &dyn JointScan) -> bool;
 
-    /// Starts this scan and `others`, with all of which it can. Its own partitions come first.
+    /// Starts this scan and `others` in one snapshot. All must pass `can_start_with`. This scan is first in the result.
     fn start_with(self: Box<Self>, others: Vec<Box<dyn JointScan>>, parts: usize, job: &Job) -> Result<Vec<OpenScan>>;
 }
 
@@ -44,7 +44,7 @@ impl Scan {
         }
     }
 
-    /// Starts the scans, those of each server in one snapshot. They keep their order.
+    /// Starts the scans so that those of one server share a snapshot. The results are in the order of `scans`.
     pub fn open_together(scans: Vec<Self>, parts: usize, job: &Job) -> Result<Vec<OpenScan>> {
         let (mut opened, mut groups) = (Vec::new(), Vec::<(Vec<usize>, Vec<Box<dyn JointScan>>)>::new());
         for (index, scan) in scans.into_iter().enumerate() {

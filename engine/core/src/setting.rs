@@ -3,16 +3,16 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-/// A setting, by the name of its field or its value in a job's spec. It displays as that name in backquotes, unless the program has
-/// chosen another wording.
+/// A setting, named by its field or value in a job's spec. It displays as that name in backquotes, unless the program
+/// has chosen another wording.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Setting(pub &'static str);
 
 static WORDING: OnceLock<fn(Setting) -> String> = OnceLock::new();
 
 impl Setting {
-    /// Has all errors and log lines name settings as the program's users know them, such as by its flags. As with the
-    /// logger, a process has one wording, and the first counts.
+    /// Chooses how errors and log lines name settings, so that a program can use the names that its users know. As with
+    /// the logger, the choice holds for the whole process, and only the first call has an effect.
     pub fn choose_wording(wording: fn(Setting) -> String) {
         WORDING.get_or_init(|| wording);
     }

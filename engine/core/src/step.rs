@@ -1,4 +1,4 @@
-//! Work on the side of a job: a step that every batch of a source passes, and tasks on a few threads.
+//! Helpers for jobs: transforming each batch of a source, draining a source, and running tasks on a few threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -11,13 +11,13 @@ use crate::{
     Emit, Error, ErrorKind, Job, PartWriter, Partition, Result, Sink, Source, catch_panic, describe_row, lock,
 };
 
-/// It runs on the thread of the batch's partition, and may drop rows.
+/// A transformation of one batch. It runs on the thread that reads the batch's partition, and may drop rows.
 pub type Step = Arc<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 
 /// Emits the rows that a step has held back. The last partition to end runs it.
 pub type Finish = Arc<dyn Fn(Emit<'_>) -> Result<()> + Send + Sync>;
 
-/// A source whose batches pass a step, which gives them `schema`.
+/// A source whose batches each go through `step`. `schema` describes the batches that come out.
 pub struct Stepped<S: ?Sized> {
     pub source: Box<S>,
     pub schema: SchemaRef,
@@ -26,7 +26,7 @@ pub struct Stepped<S: ?Sized> {
 }
 
 impl<S: Source + ?Sized> Stepped<S> {
-    /// For a step that keeps the columns.
+    /// Wraps a source in a step that does not change its schema.
     pub fn new(source: Box<S>, step: Step) -> Box<Self> {
         Box::new(Self { schema: source.schema(), source, step, finish: None })
     }
@@ -78,7 +78,7 @@ impl Partition for SteppedPartition {
     }
 }
 
-/// Reads all of a source, on up to `parts` threads, for what `take` makes of the batches.
+/// Reads all of a source on up to `parts` threads, and passes each batch to `take`.
 pub fn drain(
     source: Box<dyn Source>,
     parts: usize,
@@ -118,7 +118,7 @@ pub fn in_parallel<T>(
     let worker = || {
         let outcome = catch_panic(|| std::iter::from_fn(next).try_for_each(&work));
         if let Err(error) = outcome.unwrap_or_else(|message| Err(Error::internal(message))) {
-            // A task that was cancelled only echoes the failure of another.
+            // A cancellation only results from another task's failure, so the real error replaces it.
             let mut failure = lock(&failure);
             if failure.as_ref().is_none_or(|first: &Error| first.kind() == ErrorKind::Cancelled) {
                 *failure = Some(error);

@@ -22,22 +22,22 @@ pub trait Table: Send + Sync {
         Applies::Not
     }
 
-    /// Cuts the rows into up to so many shares, if it can.
+    /// Splits the rows into at most `shares` shares, or returns `None` if the table cannot be split.
     fn split(&self, _shares: usize, _job: &Job) -> Result<Option<Split>> {
         Ok(None)
     }
 
-    /// `columns` is not empty, and every filter applies. The scan has those columns, in that order, or else all of the
-    /// table's. The limit is a hint.
+    /// Prepares a scan. `columns` must not be empty, and the table must be able to apply every filter. The scan returns
+    /// either those columns in that order, or all of the table's columns. The limit is only a hint.
     fn scan(&self, columns: &[usize], filters: &[Filter], limit: Option<usize>) -> Result<Scan>;
 }
 
 /// A table's rows, cut up for several processes to read.
 pub struct Split {
     pub shares: Vec<RowShare>,
-    /// Whether the shares are all of one moment.
+    /// Whether all shares see the table at the same point in time.
     pub is_consistent: bool,
-    /// What must live for as long as they are read, such as an exported snapshot.
+    /// Anything that must be kept alive while the shares are read, such as an exported snapshot.
     pub held: Option<Box<dyn Any>>,
 }
 
@@ -45,7 +45,7 @@ pub struct Split {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum RowShare {
     All,
-    /// A database's rows that pass this SQL, in the snapshot of that name.
+    /// The database rows that meet this SQL condition, read in the named snapshot if there is one.
     Range {
         condition: String,
         snapshot: Option<String>,
@@ -58,7 +58,7 @@ pub enum RowShare {
     },
 }
 
-/// What a table says of itself and of its columns.
+/// The comments on a table and on its columns.
 #[derive(Clone, Default)]
 pub struct Comments {
     pub table: String,

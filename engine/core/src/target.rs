@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Checkpoint, Comments, Equality, Result, Sharing, Source, Spelling, Stored, TargetPlan};
 
-/// Opening one changes nothing. A job asks it only for what it has the [`Ability`] to do.
+/// A destination for rows. Opening one changes nothing. A job asks it only for what it has the [`Ability`] to do.
 pub trait Target: Display {
     fn abilities(&self) -> &'static [Ability];
 
     /// Checks the target against the rows that it is to take, changing nothing.
     fn plan(&mut self, request: Request<'_>) -> Result<Box<dyn TargetPlan>>;
 
-    /// The same, only for reading what it holds. With `has_all_columns`, it is an error if it holds any other.
+    /// Like `plan`, but only for reading the target. With `has_all_columns`, a column outside `schema` is an error.
     fn plan_reading(
         &mut self,
         schema: SchemaRef,
@@ -36,7 +36,7 @@ pub trait Target: Display {
         None
     }
 
-    /// Its own columns, if rows must be made to fit them.
+    /// The target's own columns, if rows must be converted to fit them.
     fn fixed_columns(&mut self) -> Result<Option<FixedColumns>> {
         Ok(None)
     }
@@ -64,7 +64,7 @@ pub trait Target: Display {
         self.recover(source)
     }
 
-    /// That source's checkpoints in the newest targets beside this one, for jobs that take a new one each day.
+    /// The source's checkpoints in the newest neighbouring targets, for jobs that write to a new target each day.
     fn checkpoints_nearby(&self, _source: &str) -> Vec<Checkpoint> {
         Vec::new()
     }
@@ -96,11 +96,11 @@ pub enum IfExists {
     ReplacePartitions,
 }
 
-/// What a job asks of any kind of target, beside its own options.
+/// The options that apply to every kind of target.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WriteOptions {
-    /// With none, a directory must be new, and a table gains the rows.
+    /// If this is `None`, a directory must not exist yet, and a table is appended to.
     pub if_exists: Option<IfExists>,
     /// New rows replace the rows that have the same values in these columns.
     pub merge_key: Vec<String>,
@@ -110,7 +110,7 @@ pub struct WriteOptions {
     pub add_columns: bool,
 }
 
-/// Gives the zone in which instants have their wall times. It may take some queries, so it is asked only if needed.
+/// Gives the time zone for converting instants to wall times. That may take queries, so it is called only if needed.
 pub type AskZone<'a> = &'a mut dyn FnMut() -> Result<TimeZone>;
 
 /// The rows that a target is to take, and what it is to do with them.
@@ -134,46 +134,46 @@ pub struct Upsert {
     pub key: Vec<String>,
     /// How the source compares the key's texts, where that is not by their bytes.
     pub equalities: Vec<(String, Equality)>,
-    /// Of new rows with one key, the one with the greatest value here wins, and else the last.
+    /// Among new rows with the same key, the greatest value in this column wins. Without a column, the last row wins.
     pub newest_by: Option<String>,
     /// Whether the source's own key is known to lie within `key`, so that no two new rows share one.
     pub is_unique: bool,
-    /// Whether the source's own key is known to be another, so that a late row may be older than one that is there.
+    /// Whether the source is known to have a different key, so that a late row may be older than the stored one.
     pub old_may_win: bool,
 }
 
 /// The columns of a target that does not take its columns from the rows.
 pub struct FixedColumns {
-    /// In the order of a file's fields, each with whether it takes a value. Generated ones do not.
+    /// The columns in the order of a file's fields, each with whether it accepts a value. Generated columns do not.
     pub columns: Vec<(Field, bool)>,
     /// Whether the user listed them.
     pub is_listed: bool,
-    /// Those that `SELECT *` leaves out, and that rows from elsewhere may therefore lack.
+    /// The invisible columns. `SELECT *` leaves them out, so incoming rows may lack them.
     pub invisible: Vec<String>,
     pub key: Vec<String>,
     /// The zone of wall times that become instants.
     pub zone: TimeZone,
 }
 
-/// Gives about this fraction of a source's rows.
+/// Opens a sample that has about the given fraction of a source's rows.
 pub type Sampler = Arc<dyn Fn(f64) -> Result<Box<dyn Source>> + Send + Sync>;
 
-/// The table or query that is imported, as a target may ask about it. Each answer may take a query.
+/// What a target can ask about the table or query that is imported. Each answer may take a query.
 pub trait SourceTable {
     fn comments(&self) -> Result<Comments>;
 
     /// The columns of its key, and a guess at the number of its rows.
     fn key_and_size(&self) -> Result<(Vec<String>, Option<u64>)>;
 
-    /// The column that the user chose to share the rows out by.
+    /// The column that the user chose for splitting the rows between threads.
     fn split_column(&self) -> Option<&str>;
 
-    /// Whether SQL makes other rows of it, of which nothing is known beforehand.
+    /// Whether SQL transforms the rows, so that facts about the source table may not hold for the result.
     fn is_transformed(&self) -> bool;
 
-    /// Samples with at least these columns.
+    /// Returns a sampler whose rows have at least these columns.
     fn sampler(&self, columns: &[String]) -> Sampler;
 
-    /// Has a column read that the user left out. Returns whether it was left out.
+    /// Makes the import read this column even if the user left it out. Returns whether it had been left out.
     fn include(&mut self, column: &str) -> bool;
 }

@@ -1,7 +1,7 @@
-//! Telling SQL whose answer may change from one run of it to the next.
+//! Detects SQL whose result may change each time that it runs.
 
-/// Whether the SQL may ask for the time or for a random number, and so may answer otherwise in each of its pieces.
-/// Words in strings count too.
+/// Whether the SQL may use the current time or a random number, so that the splits of one query could disagree. It errs
+/// on the safe side: words inside string literals count too.
 pub fn is_volatile(sql: &str) -> bool {
     const WORDS: [&str; 11] = [
         "now",

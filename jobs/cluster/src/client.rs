@@ -1,4 +1,4 @@
-//! Submitting a job, and waiting for its replies. Ballista's own client cannot cancel one.
+//! Submits a job and waits for its replies. Ballista's own client is not used, since it cannot cancel a job.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,8 +24,8 @@ use crate::{Key, MOST_MESSAGE_BYTES};
 
 const POLL: Duration = Duration::from_millis(20);
 
-/// Has the cluster at `host:port` perform the tasks, some maybe more than once. Returns their replies in any
-/// order, without those that were lost with their executor, or else the error of a task that failed.
+/// Runs the tasks on the cluster at `host:port`. A task may run more than once. The inner result is either the error of
+/// a task that failed, or the replies in any order. A reply is missing if its executor was lost before it was fetched.
 pub fn run_tasks(scheduler: &str, key: &Key, tasks: &[String], job: &Job) -> Result<Result<Vec<String>, String>> {
     let runtime = crate::new_runtime()?;
     let outcome = runtime.block_on(submit(scheduler, key, tasks, job));

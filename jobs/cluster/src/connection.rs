@@ -1,4 +1,4 @@
-//! Both ends of the cluster's connections. None is made without the key.
+//! The client and server ends of the cluster's connections, which all require the cluster's key.
 
 use std::error::Error as _;
 use std::io;
@@ -42,7 +42,7 @@ pub async fn connect(address: &str, key: &Key) -> Result<Scheduler> {
     })
 }
 
-/// Takes the port at once. The future then serves until it fails.
+/// Binds the port at once, and returns a future that serves requests until it fails.
 pub fn listen(address: SocketAddr, key: &Key, routes: Routes) -> Result<impl Future<Output = Result<()>> + use<>> {
     let doing = format!("cannot serve at {address}");
     let incoming = TcpIncoming::bind(address).or_fail(ErrorKind::Connection, &doing)?.with_nodelay(Some(true));

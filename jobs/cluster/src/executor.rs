@@ -1,4 +1,4 @@
-//! Ballista's executor, behind the cluster's key. It asks the scheduler for tasks, and serves their replies.
+//! Ballista's executor, secured by the cluster's key. It polls the scheduler for tasks, and serves their replies.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::path::PathBuf;
@@ -36,15 +36,15 @@ pub struct ExecutorSettings {
     pub key: PathBuf,
     /// Clients fetch replies from here.
     pub address: SocketAddr,
-    /// The name by which they reach this machine, if not that address.
+    /// The host name by which clients reach this machine, if it differs from `address`.
     pub external_host: Option<String>,
     /// How many tasks it does at a time.
     pub tasks: usize,
 }
 
-/// Runs until the process is stopped. It outlasts its scheduler, and works for the next one at that address.
+/// Runs until the process is stopped. If the scheduler goes away, the executor waits for a new one at the same address.
 pub fn serve_as_executor(settings: ExecutorSettings, perform: Perform) -> Result<()> {
-    // A scheduler that was started along with this process may yet have to make the key. It listens only afterwards.
+    // A scheduler started at the same time may not have created the key yet. It listens only once it has.
     if !settings.key.exists() {
         log::info!("Waiting for the scheduler, or for its key at {}.", settings.key.display());
         while !settings.key.exists() && std::net::TcpStream::connect(&settings.scheduler).is_err() {
@@ -75,7 +75,7 @@ pub fn serve_as_executor(settings: ExecutorSettings, perform: Perform) -> Result
             _ = terminate.recv() => Ok(()),
             _ = tokio::signal::ctrl_c() => Ok(()),
         };
-        // Its tasks then go to the others at once, and not only when it is missed.
+        // Telling the scheduler lets it reassign this executor's tasks at once, without waiting for a timeout.
         if let Some((mut scheduler, executor_id)) = registered {
             let farewell = ExecutorStoppedParams { executor_id, reason: "it was stopped".into() };
             let _ = timeout(RETRY, scheduler.executor_stopped(farewell)).await;
@@ -99,7 +99,7 @@ async fn await_scheduler(address: &str, key: &Key) -> Result<Scheduler> {
     }
 }
 
-/// Each has an id of its own.
+/// Makes an executor with a new id.
 fn new_executor(settings: &ExecutorSettings, directory: &str) -> Result<Executor> {
     let host = match &settings.external_host {
         Some(host) => host.clone(),
@@ -119,7 +119,7 @@ fn new_executor(settings: &ExecutorSettings, directory: &str) -> Result<Executor
     ))
 }
 
-/// The address that it listens on or, where that is all of them, the one that faces the scheduler.
+/// This executor's listening address or, if it listens on all interfaces, the address that routes to the scheduler.
 fn own_host(settings: &ExecutorSettings) -> std::io::Result<String> {
     let mut address = settings.address.ip();
     if address.is_unspecified() {
@@ -132,8 +132,9 @@ fn own_host(settings: &ExecutorSettings) -> std::io::Result<String> {
     Ok(if address.is_ipv6() { format!("[{address}]") } else { address.to_string() })
 }
 
-/// Returns when a request for work has failed. That may have carried a task or its outcome, which Ballista never
-/// sends again. So this executor's id is given up, and the scheduler hands out its tasks anew once it misses it.
+/// Polls for tasks and runs them, until a poll fails. The failed poll may have carried a task or its outcome, which
+/// Ballista never resends. So the caller drops this executor's id, and the scheduler reassigns its tasks when the id
+/// times out.
 async fn work_for(scheduler: Scheduler, executor: Executor, perform: Perform) -> Result<()> {
     let worker = Worker { perform, scheduler: scheduler.clone() };
     let codec: BallistaCodec<LogicalPlanNode, PhysicalPlanNode> = BallistaCodec::new(

@@ -51,7 +51,7 @@ impl Key {
         Ok(Self { path: path.into(), pem })
     }
 
-    /// Makes the key first, if there is none. Of two processes that do so at once, both get the same.
+    /// Reads the key, creating it first if there is none. Two processes that race to create it get the same key.
     pub fn read_or_create(path: &Path) -> Result<Self> {
         if !path.exists() {
             match create(path, &generate().map_err(Error::internal)?) {
@@ -83,12 +83,12 @@ impl Key {
     }
 }
 
-/// Gives no passphrase, for OpenSSL would ask the terminal for one.
+/// Passes an empty passphrase, because OpenSSL would otherwise prompt for one on the terminal.
 fn private_key(pem: &[u8]) -> Result<PKey<openssl::pkey::Private>, ErrorStack> {
     PKey::private_key_from_pem_passphrase(pem, b"")
 }
 
-/// The file appears whole, and only its owner can read it.
+/// Writes the key file atomically, readable only by its owner. Fails if the file exists.
 fn create(path: &Path, pem: &[u8]) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let directory = path.parent().unwrap_or(&path);

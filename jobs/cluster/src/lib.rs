@@ -1,4 +1,4 @@
-//! Tasks on several machines, by Apache Ballista.
+//! Runs tasks on several machines, using Apache Ballista.
 //!
 //! A job is a plan of one stage, with a partition for each task. A task and its reply are text, which only the caller
 //! understands. Ballista places the tasks, notices an executor that is lost, and runs its tasks again elsewhere.

@@ -18,7 +18,8 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 
 use crate::worker::Worker;
 
-/// It is the step's whole encoding, and stands on both sides of a task's own error, around which Ballista wraps its.
+/// The step's name, which is also its entire encoding. It also tags a task's error, so that the error can be found
+/// inside Ballista's longer message.
 const NAME: &str = "LadleTask";
 
 fn batch_of(text: &str) -> Result<RecordBatch> {
@@ -29,7 +30,8 @@ pub fn text_of(batch: &RecordBatch) -> String {
     batch.columns().iter().filter_map(AsArray::as_string_opt::<i32>).flatten().flatten().collect()
 }
 
-/// The first line of each task is its client's session, which Ballista would not hand on.
+/// Builds a plan with one partition per task. Ballista does not pass the client's session on to executors, so it is
+/// sent as the first line of each task.
 pub fn plan_of(session: &str, tasks: &[String]) -> Result<Arc<dyn ExecutionPlan>> {
     let partitions =
         tasks.iter().map(|task| Ok(vec![batch_of(&format!("{session}\n{task}"))?])).collect::<Result<Vec<_>>>()?;
@@ -41,7 +43,7 @@ fn failure(message: &str) -> DataFusionError {
     exec_datafusion_err!("{NAME}<{}>", utf8_percent_encode(message, NON_ALPHANUMERIC))
 }
 
-/// A task's own error, from Ballista's account of a failed job.
+/// Extracts a task's own error from Ballista's message about a failed job.
 pub fn own_error(account: &str) -> Option<String> {
     let (encoded, _) = account.split_once(&format!("{NAME}<"))?.1.split_once('>')?;
     Some(percent_decode_str(encoded).decode_utf8_lossy().into_owned())
@@ -50,7 +52,7 @@ pub fn own_error(account: &str) -> Option<String> {
 #[derive(Debug)]
 struct TaskExec {
     input: Arc<dyn ExecutionPlan>,
-    /// Only an executor has it.
+    /// This is `None` in the client and the scheduler, which never execute the step.
     worker: Option<Worker>,
 }
 

@@ -1,7 +1,7 @@
 //! Tying a job's tasks to its client, so that they stop when it dies.
 //!
-//! A client names its session in each request, and the scheduler notes the connection that this came by. An executor
-//! names a task's session when it asks how the job stands, and gets an error once that connection has closed.
+//! A client sends its session id with each request, and the scheduler records which connection it came on. An executor
+//! sends the same id when it polls the job's status, and gets an error once that connection has closed.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -30,7 +30,8 @@ fn with_header<T>(name: &'static str, session: &str, message: T) -> Request<T> {
     request
 }
 
-/// The server keeps a peer's certificates for as long as its connection is open, so they stand for it.
+/// The server holds a peer's certificates only while its connection is open, so a weak reference shows whether it still
+/// is.
 type Connection = Weak<Vec<CertificateDer<'static>>>;
 
 /// The scheduler's list of the sessions whose clients are connected.

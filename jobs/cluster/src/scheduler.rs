@@ -1,4 +1,4 @@
-//! Ballista's scheduler, behind the cluster's key.
+//! Ballista's scheduler, secured by the cluster's key.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -18,7 +18,8 @@ use crate::plan::Codec;
 use crate::presence::Clients;
 use crate::{Key, MOST_MESSAGE_BYTES, new_runtime};
 
-/// Ballista's three minutes would hold a job up that long. A wrong guess costs only the work that is done twice.
+/// An executor that is silent this long counts as lost. Ballista's default of three minutes would stall a job, whereas
+/// giving up too early only repeats some work.
 const SILENCE_SECONDS: u64 = 15;
 const SILENCE_CHECK_SECONDS: u64 = 2;
 
@@ -28,7 +29,7 @@ pub fn serve_as_scheduler(address: SocketAddr, key: &Key) -> Result<()> {
         bind_host: address.ip().to_string(),
         bind_port: address.port(),
         external_host: address.ip().to_string(),
-        // Executors ask for their tasks. The port on which Ballista's would take them instead cannot be locked.
+        // Executors pull their tasks, because the port on which Ballista would push them cannot be secured by the key.
         scheduling_policy: TaskSchedulingPolicy::PullStaged,
         override_create_grpc_client_endpoint: Some(Arc::new(|_| Err("executors take no calls".into()))),
         executor_timeout_seconds: SILENCE_SECONDS,

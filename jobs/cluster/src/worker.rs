@@ -1,4 +1,4 @@
-//! Performing one task in an executor, for as long as someone waits for it.
+//! Runs one task in an executor, and cancels it once its result is no longer wanted.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub struct Worker {
     pub scheduler: Scheduler,
 }
 
-/// DataFusion asks this of every part of a plan.
+/// DataFusion requires `Debug` of everything in a plan.
 impl std::fmt::Debug for Worker {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Worker")
@@ -26,7 +26,8 @@ impl std::fmt::Debug for Worker {
 }
 
 impl Worker {
-    /// Ballista goes on with a task that it has given up, so the scheduler is asked whether it has.
+    /// Runs a task while polling the scheduler, because Ballista does not stop the running tasks of a job that has
+    /// ended.
     pub async fn perform(mut self, task: String, job_id: String, session: String) -> Result<String, String> {
         if !self.is_wanted(&job_id, &session).await {
             return Err("the task's job has ended".into());
@@ -58,7 +59,7 @@ struct CancelOnDrop(Job);
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        // Cancelling waits for servers, which a thread of the runtime must not.
+        // Cancelling blocks on servers, so it must not run on a thread of the async runtime.
         let job = self.0.clone();
         std::thread::spawn(move || job.cancel());
     }
