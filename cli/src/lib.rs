@@ -20,7 +20,7 @@ use arguments::{Cli, JobTool, Tool};
 use clap::Parser;
 use grammar::CommandLine;
 use invocation::Invocation;
-use ladle_core::{Error, ErrorKind, Result, catch_panic};
+use ladle_core::{Error, Result, catch_panic};
 use ladle_jobs::Site;
 use saved_jobs::SavedJob;
 
@@ -37,15 +37,7 @@ pub fn main() -> ExitCode {
         .unwrap_or_else(|message| Err(Error::internal(message)));
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     terminal::report_failure(&error, failure_line);
-    ExitCode::from(exit_code(&error))
-}
-
-fn exit_code(error: &Error) -> u8 {
-    match error.kind() {
-        ErrorKind::Usage => 2,
-        ErrorKind::Cancelled => signals::exit_code(),
-        _ => 1,
-    }
+    ExitCode::from(terminal::exit_code(&error))
 }
 
 fn read_line() -> Result<CommandLine> {

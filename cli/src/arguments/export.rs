@@ -7,7 +7,7 @@ use super::java::GeneratedClass;
 use super::sql::SqlEngine;
 use super::text::TextFiles;
 use super::{Connection, HBaseLayout, HiveAccess, Operation};
-use crate::grammar::literals;
+use super::literals;
 
 #[derive(Args)]
 pub struct Export {

@@ -3,8 +3,8 @@
 use clap::{Args, ValueEnum};
 use ladle_lake::hbase::Mapping;
 
-use crate::grammar::literals;
-use crate::invocation::Invocation;
+use super::literals;
+use ladle_jobs::Site;
 
 /// Which table, and where the columns lie in it.
 #[derive(Args)]
@@ -25,12 +25,12 @@ pub struct HBaseLayout {
 }
 
 impl HBaseLayout {
-    pub fn mapping(&self, invocation: &Invocation) -> Mapping {
+    pub fn mapping(&self, site: &Site) -> Mapping {
         Mapping {
             key: self.hbase_row_key.iter().map(|name| name.trim().to_owned()).collect(),
             family: self.column_family.clone(),
             places: self.hbase_map.clone(),
-            stores_key: invocation.site.properties().is_true("sqoop.hbase.add.row.key"),
+            stores_key: site.properties().is_true("sqoop.hbase.add.row.key"),
         }
     }
 }

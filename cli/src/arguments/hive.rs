@@ -5,7 +5,7 @@ use ladle_core::{Error, Result};
 use ladle_lake::files::PartitionKey;
 use ladle_lake::hive::{MetastoreOptions, TableName};
 
-use crate::grammar::literals;
+use super::literals;
 
 /// Which metastore, and which table or partition in it.
 #[derive(Args)]

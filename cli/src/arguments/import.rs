@@ -9,7 +9,7 @@ use super::output::Output;
 use super::sql::SqlEngine;
 use super::text::{TextIn, TextOut};
 use super::{Connection, Operation};
-use crate::grammar::literals;
+use super::literals;
 
 #[derive(Args)]
 pub struct Import {

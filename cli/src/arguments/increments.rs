@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use crate::grammar::literals;
+use super::literals;
 
 #[derive(Args)]
 #[command(next_help_heading = "Increments")]

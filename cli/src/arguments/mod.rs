@@ -8,6 +8,7 @@ mod hive;
 mod import;
 mod increments;
 mod java;
+pub mod literals;
 mod operation;
 mod output;
 mod sql;

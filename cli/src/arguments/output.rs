@@ -6,7 +6,7 @@ use ladle_formats::Codec;
 use super::hbase::HBaseOutput;
 use super::hive::HiveOutput;
 use super::java::GeneratedClass;
-use crate::grammar::literals;
+use super::literals;
 
 #[derive(Args)]
 #[command(next_help_heading = "Target")]

@@ -8,7 +8,7 @@ use super::import::Snapshot;
 use super::output::Output;
 use super::text::TextFiles;
 use super::{Connection, Operation};
-use crate::grammar::literals;
+use super::literals;
 
 #[derive(Args)]
 #[command(mut_arg("connect", |connect| connect.required(false)))]

@@ -4,7 +4,7 @@ use clap::Args;
 use ladle_formats::text::{Dialect, NullTokens};
 use ladle_lake::files::TextInput;
 
-use crate::grammar::literals::{delimiter, java_string};
+use super::literals::{delimiter, java_string};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Text")]

@@ -1,6 +1,5 @@
 //! Sqoop's command-line grammar, reduced to flags that `clap` can read.
 
-pub mod literals;
 pub mod options_file;
 mod pasted;
 mod refusals;

@@ -91,7 +91,7 @@ pub fn show(argument: &str) -> String {
 
 /// One job's values, by their class and name.
 #[derive(Default)]
-pub struct Settings(BTreeMap<(String, String), String>);
+pub struct SqoopJob(BTreeMap<(String, String), String>);
 
 /// Extracts the string literals of an SQL statement, with `None` for each NULL.
 fn values(mut rest: &str) -> Option<Vec<Option<String>>> {
@@ -114,7 +114,7 @@ fn values(mut rest: &str) -> Option<Vec<Option<String>>> {
 }
 
 /// Applies the statements of a script, or of the log of changes that follows it.
-pub fn read(text: &str, jobs: &mut BTreeMap<String, Settings>) -> Result<()> {
+pub fn read(text: &str, jobs: &mut BTreeMap<String, SqoopJob>) -> Result<()> {
     for (number, line) in (1..).zip(text.lines()) {
         let damaged = || Error::data(format!("line {number} is cut short or damaged"));
         // A log's line may start with the number of its session.
@@ -137,7 +137,7 @@ pub fn read(text: &str, jobs: &mut BTreeMap<String, Settings>) -> Result<()> {
     Ok(())
 }
 
-impl Settings {
+impl SqoopJob {
     fn get(&self, name: &str) -> Option<&str> {
         self.0.get(&("SqoopOptions".into(), name.into())).map(String::as_str)
     }

@@ -40,7 +40,7 @@ fn source(flags: &arguments::Export, invocation: &Invocation) -> Result<SourceSp
     let text = flags.text.input(flags.direct && !has_postgres(&flags.connection));
     let source = match (&flags.hbase.hbase_table, flags.hive.hcatalog_name()?) {
         (Some(table), _) => {
-            SourceSpec { hbase: flags.hbase.mapping(invocation), ..SourceSpec::new(format!("hbase://{table}")) }
+            SourceSpec { hbase: flags.hbase.mapping(&invocation.site), ..SourceSpec::new(format!("hbase://{table}")) }
         }
         (None, Some(name)) => {
             let (metastore, partition) = (flags.hive.metastore(), flags.hive.partition_keys()?);

@@ -114,7 +114,7 @@ impl<'a> LakeFlags<'a> {
         }
         let flags = &self.output.hbase;
         let hbase = HBaseOptions {
-            mapping: flags.layout.mapping(self.invocation),
+            mapping: flags.layout.mapping(&self.invocation.site),
             ignores_nulls: flags.hbase_null_incremental_mode == NullMode::Ignore,
             create_table: flags.hbase_create_table,
             regions: flags.hbase_regions.map(usize::from),

@@ -8,6 +8,14 @@ pub fn cause_of(error: Error, job: &Job) -> Error {
     if is_signalled { Error::new(ErrorKind::Cancelled, "the job was cancelled, and published nothing") } else { error }
 }
 
+pub fn exit_code(error: &Error) -> u8 {
+    match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::Cancelled => crate::signals::exit_code(),
+        _ => 1,
+    }
+}
+
 /// `line` has the logger name and the message prefix with which Sqoop reports this tool's failure.
 pub fn report_failure(error: &Error, line: Option<(&str, &str)>) {
     match line {

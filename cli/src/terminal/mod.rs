@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use failure::cause_of;
-pub use failure::report_failure;
+pub use failure::{exit_code, report_failure};
 pub use grid::{Grid, Printer};
 use ladle_core::{Error, Result};
 pub use logging::start_logging;

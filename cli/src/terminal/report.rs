@@ -33,7 +33,7 @@ impl Report {
             "version": 1,
             "tool": tool,
             "status": if outcome.is_ok() { "succeeded" } else { "failed" },
-            "exit_code": outcome.as_ref().err().map_or(0, crate::exit_code),
+            "exit_code": outcome.as_ref().err().map_or(0, super::exit_code),
             "error": outcome.as_ref().err().map(ToString::to_string),
             "rows": job.rows(),
             "bytes": job.bytes(),

@@ -43,7 +43,7 @@ pub struct Pool {
     state: Mutex<PoolState>,
     returned: Condvar,
     /// A caller holds this while it waits for sessions, so that callers who want fewer do not keep overtaking it.
-    turn: Mutex<()>,
+    waiting_line: Mutex<()>,
     planners: Vec<Planner>,
     /// The tables that every connection keeps from being changed, where there is a snapshot.
     held: Option<TableLocks>,
@@ -84,7 +84,7 @@ impl Pool {
         let planners = others.into_iter().map(|other| Arc::new(Mutex::new(other))).chain([planner]).collect();
         let state =
             Mutex::new(PoolState { alive: sessions.len(), idle: sessions, finished: HashSet::new(), released: 0 });
-        Ok(Arc::new(Self { state, returned: Condvar::new(), turn: Mutex::new(()), planners, held }))
+        Ok(Arc::new(Self { state, returned: Condvar::new(), waiting_line: Mutex::new(()), planners, held }))
     }
 
     pub fn size(&self) -> usize {
@@ -116,7 +116,7 @@ impl Pool {
 
     /// Waits for `count` sessions, or for all that are left. Each comes back when it is dropped.
     pub fn lease(self: &Arc<Self>, count: usize, job: &Job) -> Result<Vec<Box<dyn Session>>> {
-        let (_turn, mut state) = (lock(&self.turn), lock(&self.state));
+        let (_first_in_line, mut state) = (lock(&self.waiting_line), lock(&self.state));
         while state.idle.len() < count.min(state.alive) {
             job.check()?;
             state = self.returned.wait_timeout(state, Duration::from_millis(100)).map_err(Error::internal)?.0;

@@ -30,7 +30,7 @@ pub struct Watchdog {
 #[derive(Default)]
 struct WatchState {
     /// Counts the starts and ends of waits, so it is odd while the connection waits for the server.
-    turns: AtomicU64,
+    waits: AtomicU64,
     has_given_up: AtomicBool,
 }
 
@@ -45,11 +45,11 @@ impl Watchdog {
         let watchdog = Self { shared: shared.clone(), _leash: Some(leash) };
         std::thread::spawn(move || {
             let (mut last, mut silence) = (0u64, Silence::default());
-            let turn = || shared.turns.load(Ordering::Relaxed);
+            let waits = || shared.waits.load(Ordering::Relaxed);
             while ended.recv_timeout(interval) == Err(mpsc::RecvTimeoutError::Timeout) {
-                if turn() != last || last.is_multiple_of(2) {
-                    (last, silence) = (turn(), Silence::default());
-                } else if silence.note(ask_about(&options, &peer)).is_err() && turn() == last {
+                if waits() != last || last.is_multiple_of(2) {
+                    (last, silence) = (waits(), Silence::default());
+                } else if silence.note(ask_about(&options, &peer)).is_err() && waits() == last {
                     shared.has_given_up.store(true, Ordering::SeqCst);
                     let _ = socket.shutdown(Shutdown::Both);
                     // Its transaction would otherwise keep its locks for as long as the server keeps the socket.
@@ -62,9 +62,9 @@ impl Watchdog {
 
     /// Watches the connection while `wait` runs. A call that is nested in another pauses the watching instead.
     pub fn during<T>(&self, wait: impl FnOnce() -> T) -> T {
-        self.shared.turns.fetch_add(1, Ordering::Relaxed);
+        self.shared.waits.fetch_add(1, Ordering::Relaxed);
         let outcome = wait();
-        self.shared.turns.fetch_add(1, Ordering::Relaxed);
+        self.shared.waits.fetch_add(1, Ordering::Relaxed);
         outcome
     }
 

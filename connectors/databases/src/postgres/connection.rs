@@ -32,7 +32,7 @@ pub struct Connection {
     /// The server's end of the connection, by which the server can be asked how a silent one is doing.
     pub session: Option<Backend>,
     job: Job,
-    turn: Mutex<()>,
+    statement_lock: Mutex<()>,
     /// Why the connection was given up, so that no one waits for it again.
     loss: OnceLock<String>,
 }
@@ -129,7 +129,7 @@ impl Connection {
             options,
             session: None,
             job: job.clone(),
-            turn: Mutex::default(),
+            statement_lock: Mutex::default(),
             loss: OnceLock::new(),
         })
     }
@@ -185,8 +185,8 @@ impl Connection {
     }
 
     /// Sources that are short of connections share one, a statement at a time.
-    pub fn take_turn(&self) -> MutexGuard<'_, ()> {
-        lock(&self.turn)
+    pub fn lock_statements(&self) -> MutexGuard<'_, ()> {
+        lock(&self.statement_lock)
     }
 
     /// Runs statements of ladle's own, and discards their results.
@@ -204,7 +204,7 @@ impl Connection {
 
     /// Finds the columns of a statement without running it. It fails unless the SQL is one statement.
     pub fn describe(&self, sql: &str) -> Result<Statement> {
-        let _turn = self.take_turn();
+        let _exclusive = self.lock_statements();
         self.wait(self.client.prepare(sql))
     }
 
@@ -217,7 +217,7 @@ impl Connection {
 
     fn messages(&self, sql: &str) -> Result<Vec<SimpleQueryMessage>> {
         log::debug!("{sql}");
-        let _turn = self.take_turn();
+        let _exclusive = self.lock_statements();
         self.wait(self.client.simple_query(sql))
     }
 

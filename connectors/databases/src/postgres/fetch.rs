@@ -41,9 +41,9 @@ pub fn by_cursor(connection: &Connection, sql: &str, flush: Flush<'_>) -> Result
     let (mut rows, mut message, mut count) = (RowBuffer::default(), Vec::new(), 16);
     rows.push(HEADER);
     loop {
-        let turn = connection.take_turn();
+        let exclusive = connection.lock_statements();
         let fetched = connection.wait(connection.client.query_typed(&format!("FETCH {count} FROM {cursor}"), &[]))?;
-        drop(turn);
+        drop(exclusive);
         let mut bytes = 1;
         for row in &fetched {
             message.clear();
