@@ -66,6 +66,21 @@ fn what_a_target_cannot_do_is_refused_by_name() {
 }
 
 #[test]
+fn a_field_that_its_source_or_target_would_pass_over_is_refused() {
+    let (database, scratch) = (Database::new(MYSQL, TABLE), Scratch::new());
+    scratch.write("in/k=a/part-0", "1,2,x\n");
+    let mut source = SourceSpec::new(scratch.path("in").to_str().unwrap());
+    source.partition = vec![PartitionKey { name: "k".into(), value: Some("b".into()) }];
+    let export = Export { source, target: TargetSpec::table(as_root(&database), "t"), ..Export::default() };
+    assert!(run(export).unwrap_err().to_string().contains("only in a Hive table"));
+
+    let format = FileFormat::Text(TextFormat { has_header: true, ..TextFormat::default() });
+    let import = Import::table(as_root(&database), "t", TargetSpec::files("hive://default.t", format));
+    assert!(run(import).unwrap_err().to_string().contains("each header as a row"));
+    assert!(serde_json::from_str::<Spec>(r#"{"export": {"source": {"text": {"header": true}}}}"#).is_err());
+}
+
+#[test]
 fn an_error_keeps_the_servers_as_its_cause() {
     let (database, scratch) = (Database::new(MYSQL, TABLE), Scratch::new());
     let import = Import::table(as_root(&database), "t", TargetSpec::new(scratch.path("out").to_str().unwrap()));

@@ -51,7 +51,7 @@ fn shards_that_differ_repeat_or_fail_publish_nothing() {
 
 #[test]
 fn each_shard_has_its_own_mark_in_one_target() {
-    let (shards, scratch) = ([3, 1].map(|rows| Database::with_numbers(MYSQL, rows, "")), Scratch::new());
+    let (shards, scratch) = ([3, 1].map(|rows| Database::with_numbers(MYSQL, rows, "DO 0")), Scratch::new());
     let night = |flags: &str| {
         for (shard, name) in shards.iter().zip(["a", "b"]) {
             scratch.ladle(&format!("import --table numbers --incremental append --check-column n --shard-column s --shard-names {name} {flags}")).on(shard).succeeds();
@@ -86,4 +86,17 @@ fn as_sqoop_a_second_connect_is_a_shard_only_with_a_shard_column() {
     import("--shard-column s --shard-names a,b --target-dir both");
     assert_eq!(sorted(scratch.text("both")), ["1,a", "1,b", "2,b"]);
     scratch.ladle(&format!("sql {connect} -e 'SELECT * FROM numbers'")).fails(&["one --connect"]);
+}
+
+#[test]
+fn a_login_from_a_pipe_serves_every_shard() {
+    let ([a, b], scratch) = ([1, 2].map(|rows| Database::with_numbers(MYSQL, rows, "")), Scratch::new());
+    let import = format!(
+        "echo user=root | {} import --connect {} --connect {} --connection-param-file /dev/stdin --table numbers",
+        env!("CARGO_BIN_EXE_ladle"),
+        a.url(),
+        b.url()
+    );
+    scratch.program("/bin/sh".as_ref(), &format!("-c '{import}'")).succeeds();
+    assert_eq!(sorted(scratch.text("numbers")), ["1", "1", "2"]);
 }

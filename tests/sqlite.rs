@@ -48,3 +48,13 @@ fn values_arrive_exactly_and_one_that_does_not_fit_its_column_stops_the_job() {
     assert_eq!(scratch.ladle("list-tables --connect jdbc:sqlite:d.db").succeeds().stdout, "t\n");
     scratch.ladle("list-tables --connect jdbc:sqlite:missing.db").fails(&["missing.db", "No such file"]);
 }
+
+#[test]
+fn a_path_is_never_taken_for_another_place() {
+    let scratch = Scratch::new();
+    std::fs::copy(project_path("examples/pantry.db"), scratch.path("own.db")).unwrap();
+    let import = |flags: &str| scratch.ladle(&format!("import --connect jdbc:sqlite:own.db --table stock {flags}"));
+    import("--target-dir sqlite:copy").succeeds();
+    assert_eq!(scratch.text("sqlite:copy").lines().count(), 8);
+    import("--cluster df://127.0.0.1:1").fails(&["absolute path"]);
+}

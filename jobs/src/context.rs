@@ -8,7 +8,7 @@ use ladle_databases::database::Database;
 use crate::assignment::Assignment;
 use crate::events::{Event, Observer};
 use crate::site::Site;
-use crate::spec::{DatabaseSpec, Spec};
+use crate::spec::{DatabaseSpec, Login, Spec};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
@@ -18,8 +18,18 @@ pub(crate) struct Context<'a> {
     pub observer: &'a dyn Observer,
     /// The part of the job that this process does.
     pub assignment: &'a Assignment,
-    /// Those that are open, so that a job's source and target can share one's connections.
-    pub databases: &'a Mutex<Vec<(DatabaseSpec, Database)>>,
+    pub connections: &'a Mutex<Connections>,
+}
+
+/// JDBC properties.
+pub(crate) type Parameters = Vec<(String, String)>;
+
+#[derive(Default)]
+pub(crate) struct Connections {
+    /// The databases that are open, so that a job's source and target can share one's connections.
+    pub databases: Vec<(DatabaseSpec, Database)>,
+    /// What each login came to. Its files may be pipes, which can be read only once.
+    pub logins: Vec<(Login, Parameters)>,
 }
 
 impl Context<'_> {

@@ -9,7 +9,7 @@ use ladle_databases::database::Database;
 
 /// The program that runs a job. Warnings do not come here, but go to the `log` crate.
 pub trait Observer: Sync {
-    /// An error fails the job. Events may come from several threads.
+    /// An error fails the job, except at [`Event::Moved`], when the rows may be committed. Events may come from several threads.
     fn notify(&self, _event: Event<'_>) -> Result<()> {
         Ok(())
     }

@@ -6,8 +6,7 @@ use ladle_values::JavaType;
 use super::java::GeneratedClass;
 use super::sql::SqlEngine;
 use super::text::TextFiles;
-use super::{Connection, HBaseLayout, HiveAccess, Operation};
-use super::literals;
+use super::{Connection, HBaseLayout, HiveAccess, Operation, literals};
 
 #[derive(Args)]
 pub struct Export {

@@ -1,10 +1,10 @@
 //! The flags for HBase tables.
 
 use clap::{Args, ValueEnum};
+use ladle_jobs::Site;
 use ladle_lake::hbase::Mapping;
 
 use super::literals;
-use ladle_jobs::Site;
 
 /// Which table, and where the columns lie in it.
 #[derive(Args)]

@@ -8,8 +8,7 @@ use super::increments::Increments;
 use super::output::Output;
 use super::sql::SqlEngine;
 use super::text::{TextIn, TextOut};
-use super::{Connection, Operation};
-use super::literals;
+use super::{Connection, Operation, literals};
 
 #[derive(Args)]
 pub struct Import {

@@ -79,6 +79,13 @@ impl Output {
         self.hive.hive_import || self.hive.access.hcatalog_table.is_some()
     }
 
+    /// HCatalog's default. A table that exists keeps its own format, and may be text that is to be ambiguous.
+    pub fn is_orc_by_default(&self) -> bool {
+        let creates = self.hive.create_hcatalog_table || self.hive.drop_and_create_hcatalog_table;
+        let asks_for_text = self.as_textfile || (self.allow_ambiguous_text && !creates);
+        self.hive.access.hcatalog_table.is_some() && self.is_text() && !asks_for_text
+    }
+
     pub fn is_hbase(&self) -> bool {
         self.hbase.layout.hbase_table.is_some()
     }

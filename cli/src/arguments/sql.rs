@@ -7,8 +7,7 @@ use super::export::TableWriting;
 use super::import::Snapshot;
 use super::output::Output;
 use super::text::TextFiles;
-use super::{Connection, Operation};
-use super::literals;
+use super::{Connection, Operation, literals};
 
 #[derive(Args)]
 #[command(mut_arg("connect", |connect| connect.required(false)))]

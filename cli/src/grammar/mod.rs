@@ -5,11 +5,15 @@ mod pasted;
 mod refusals;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use clap::{Arg, Command, CommandFactory};
 use ladle_core::{Error, Result};
 
 use crate::arguments::Cli;
+
+/// Every tool with its flags. Setting them up takes far longer than reading a line.
+static TOOLS: LazyLock<Command> = LazyLock::new(Cli::command);
 
 /// Hadoop's generic options, each of which takes a value.
 const GENERIC: [&str; 10] =
@@ -43,8 +47,7 @@ pub fn read(words: Vec<String>) -> Result<CommandLine> {
         linked_tool.clone().into_iter().chain(options_file::expand(words.into_iter().skip(1))?).collect();
     let mut line =
         CommandLine { is_run_as_sqoop: program == "sqoop" || linked_tool.is_some(), ..CommandLine::default() };
-    let cli = Cli::command();
-    let Some(tool) = words.first().and_then(|name| cli.find_subcommand(name)) else {
+    let Some(tool) = words.first().and_then(|name| TOOLS.find_subcommand(name)) else {
         words.first().map_or(Ok(()), |name| refusals::check_tool(name))?;
         // `clap` handles `help` and unknown tools. Later words are dropped, since its errors could echo a password.
         line.head = words.into_iter().take_while(|word| !word.contains('=')).take(2).collect();
@@ -128,7 +131,7 @@ impl CommandLine {
 
     pub fn wants_help(&self) -> bool {
         self.has("help")
-            || self.head.first().is_none_or(|tool| tool == "version" || Cli::command().find_subcommand(tool).is_none())
+            || self.head.first().is_none_or(|tool| tool == "version" || TOOLS.find_subcommand(tool).is_none())
     }
 
     pub fn generic(&self, name: &'static str) -> impl Iterator<Item = &str> {
@@ -140,13 +143,12 @@ impl CommandLine {
     pub fn add_defaults(&mut self, defaults: Vec<(String, String)>) -> Result<(), String> {
         let given = self.names();
         for (name, value) in defaults {
-            let cli = Cli::command();
             let takes_value = |tool: &Command| Spellings(tool).find(&format!("--{name}")).map(|flag| flag.takes_value);
-            if !cli.get_subcommands().any(|tool| takes_value(tool).is_some()) {
+            if !TOOLS.get_subcommands().any(|tool| takes_value(tool).is_some()) {
                 return Err(name);
             }
             let rivals = ALTERNATIVES.iter().find(|set| set.contains(&name.as_str())).copied().unwrap_or_default();
-            match self.head.first().and_then(|tool| cli.find_subcommand(tool)).and_then(takes_value) {
+            match self.head.first().and_then(|tool| TOOLS.find_subcommand(tool)).and_then(takes_value) {
                 _ if given.iter().any(|given| *given == name || rivals.contains(&given.as_str())) => {}
                 Some(true) => self.flags.push((name, Some(value))),
                 Some(false) if value.trim().eq_ignore_ascii_case("true") => self.flags.push((name, None)),

@@ -17,7 +17,7 @@ pub fn export(flags: &arguments::Export, invocation: &Invocation) -> Result<Expo
     };
     let has_sql = flags.transform.is_some() || flags.source_schema.is_some();
     Ok(Export {
-        source: source(flags, invocation)?,
+        source: source(flags, has_sql, invocation)?,
         reading: Reading {
             map_column_java: flags.map_column_java.clone(),
             time_zone: flags.time_zone.clone(),
@@ -36,9 +36,10 @@ pub fn export(flags: &arguments::Export, invocation: &Invocation) -> Result<Expo
     })
 }
 
-fn source(flags: &arguments::Export, invocation: &Invocation) -> Result<SourceSpec> {
+fn source(flags: &arguments::Export, has_sql: bool, invocation: &Invocation) -> Result<SourceSpec> {
     let text = flags.text.input(flags.direct && !has_postgres(&flags.connection));
     let source = match (&flags.hbase.hbase_table, flags.hive.hcatalog_name()?) {
+        (Some(table), _) if has_sql => SourceSpec::new(format!("hbase://{table}")),
         (Some(table), _) => {
             SourceSpec { hbase: flags.hbase.mapping(&invocation.site), ..SourceSpec::new(format!("hbase://{table}")) }
         }

@@ -3,8 +3,7 @@
 use ladle_core::{Error, Result};
 use ladle_jobs::spec::{Codec, FileFormat, FileOptions, PartitionKey, Spelling, TextFormat, Types};
 
-use crate::arguments::{Output, TextOut, TypeLayout};
-use crate::arguments::literals;
+use crate::arguments::{Output, TextOut, TypeLayout, literals};
 use crate::invocation::Invocation;
 
 pub fn options(output: &Output, text: &TextOut, spelling: Spelling, invocation: &Invocation) -> Result<FileOptions> {

@@ -35,6 +35,8 @@ fn trimmed(names: &[String]) -> Vec<String> {
 fn path(flag: &str, value: &str) -> Result<Url> {
     match UrlKind::of(value) {
         UrlKind::Files => Ok(value.into()),
+        // A directory may be named `mysql:2024-01-31`.
+        _ if !value.contains(":/") => Ok(format!("./{value}").into()),
         _ => Err(Error::usage(format!(
             "--{flag} takes a path, or a URI of hdfs://, viewfs://, s3a://, s3:// or file://"
         ))),

@@ -2,7 +2,7 @@
 
 use ladle_core::{Error, Result};
 use ladle_jobs::spec::{
-    Creation, DatabaseSpec, EmptiedDirectory, FileFormat, HBaseOptions, HiveOptions, IfExists, Spelling, Staging,
+    Creation, DatabaseSpec, EmptiedDirectory, FileFormat, HBaseOptions, HiveOptions, IfExists, Spelling, StagingTable,
     TableOptions, TargetOptions, TargetSpec, Update, WriteOptions,
 };
 use ladle_lake::hive::TableName;
@@ -78,7 +78,7 @@ impl<'a> LakeFlags<'a> {
             (files::options(output, self.text, self.spelling, self.invocation)?, access.partition_keys()?);
         files.partition_by.retain(|key| fixed.iter().all(|other| !other.name.eq_ignore_ascii_case(&key.name)));
         files.partition_by.splice(..0, fixed);
-        if is_hcatalog && output.is_text() && !output.as_textfile {
+        if output.is_orc_by_default() {
             files.format = FileFormat::Orc;
         }
         // Sqoop's --target-dir only holds the files on their way into the table, and ladle needs no such place.
@@ -133,7 +133,7 @@ pub fn table(database: DatabaseSpec, table: TableOptions, flags: &TableWriting) 
     let table = TableOptions {
         login: database.login,
         update: flags.update_key.as_deref().map(|key| Update { key: trimmed(key), inserts }),
-        staging: flags.staging_table.clone().map(|table| Staging { table, clear: flags.clear_staging_table }),
+        staging: flags.staging_table.clone().map(|table| StagingTable { table, clear: flags.clear_staging_table }),
         commit_every: flags.commit_every,
         ..table
     };

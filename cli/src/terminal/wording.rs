@@ -5,6 +5,7 @@ use ladle_core::Setting;
 /// The settings whose flag is not simply their name with dashes.
 const FLAGS: &[(&str, &str)] = &[
     ("base_name", "mapreduce.output.basename"),
+    ("cluster.key", "--cluster-key"),
     ("column_types", "--map-column-hive"),
     ("create_table", "--hbase-create-table"),
     ("creation", "--create-hcatalog-table"),

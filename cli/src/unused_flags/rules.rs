@@ -55,7 +55,7 @@ impl Flags<'_> {
 
     /// The flags for written text, in a job that may write none.
     fn written_text(&mut self, output: &Output) -> Result<()> {
-        let is_orc_by_default = output.hive.access.hcatalog_table.is_some() && !output.as_textfile;
+        let is_orc_by_default = output.is_orc_by_default();
         let (when, is_typed_format) = ("where no text files are written", !output.is_text());
         self.rule(is_typed_format || is_orc_by_default || output.is_hbase(), Harmless, &group::<TextOut>(&[]), when)?;
         self.rule(is_typed_format || is_orc_by_default, Harmless, "allow-ambiguous-text", when)?;
@@ -74,7 +74,7 @@ impl Flags<'_> {
         let replaces_partitions = !output.partition_by.is_empty();
 
         let why = "without --hive-import";
-        self.rule(!is_hive, Refused, "external-table-dir add-columns", why)?;
+        self.rule(!is_hive, Refused, "external-table-dir", why)?;
         self.rule(!is_hive && !replaces_partitions, Harmless, "hive-overwrite", why)?;
         self.rule(
             !is_hive,
@@ -83,7 +83,9 @@ impl Flags<'_> {
             why,
         )?;
         self.rule(!is_hive, Harmless, "hcatalog-partition-keys", why)?;
-        self.rule(!is_hcatalog, Misleading, "hcatalog-database hcatalog-storage-stanza", "without --hcatalog-table")?;
+        let names = "hcatalog-database hcatalog-storage-stanza hcatalog-external-table create-hcatalog-table \
+            drop-and-create-hcatalog-table";
+        self.rule(!is_hcatalog, Misleading, names, "without --hcatalog-table")?;
 
         let why = "with --hcatalog-table";
         self.rule(is_hcatalog, Harmless, "hive-table create-hive-table", why)?;
@@ -94,8 +96,8 @@ impl Flags<'_> {
 
         let (why, ignores_nulls) =
             ("without --hbase-table", output.hbase.hbase_null_incremental_mode == NullMode::Ignore);
-        self.rule(!is_hbase, Refused, "hbase-regions", why)?;
-        self.rule(!is_hbase, Misleading, "hbase-create-table hbase-row-key", why)?;
+        self.rule(!is_hbase, Refused, "hbase-regions hbase-map hbase-delete-column", why)?;
+        self.rule(!is_hbase, Misleading, "hbase-create-table hbase-row-key column-family", why)?;
         self.rule(!is_hbase && ignores_nulls, Misleading, "hbase-null-incremental-mode", why)?;
 
         let why = "with --hbase-table";
@@ -111,6 +113,7 @@ impl Flags<'_> {
 
     fn import(&mut self, flags: &Import) -> Result<()> {
         self.lake_target(&flags.output, flags.output.is_hive())?;
+        self.rule(!flags.output.is_hive(), Refused, "add-columns", "without --hive-import")?;
         self.written_text(&flags.output)?;
         self.rule(!flags.output.is_hive(), Harmless, "hive-metastore hive-home", "without --hive-import")?;
         self.engine(flags.transform.is_some(), flags.distribution.cluster.is_some())?;
@@ -123,8 +126,8 @@ impl Flags<'_> {
     }
 
     fn all_tables(&mut self, flags: &Import) -> Result<()> {
-        let singles = "table query columns boundary-query transform target-dir hive-table hcatalog-table external-table-dir \
-            hbase-table last-value resume cluster";
+        // The library refuses the other flags for one table, which it sees in the spec.
+        let singles = "query target-dir hive-table hcatalog-table hbase-table cluster";
         match self.typed(singles).first() {
             Some(flag) => {
                 Err(Error::usage(format!("--{flag} is for one table; --warehouse-dir or --hive-import takes all")))
@@ -154,7 +157,7 @@ impl Flags<'_> {
         let names = "hive-overwrite compress compression-codec hive-drop-import-delims hive-delims-replacement allow-ambiguous-text relaxed-isolation";
         self.rule(true, Harmless, names, "where no rows are copied")?;
         self.rule(
-            !output.is_text() || (output.hive.access.hcatalog_table.is_some() && !output.as_textfile),
+            !output.is_text() || output.is_orc_by_default(),
             Harmless,
             &group::<TextOut>(&[]),
             "for a table that is not text",
@@ -162,6 +165,7 @@ impl Flags<'_> {
     }
 
     fn table_target(&mut self, flags: &TableWriting) -> Result<()> {
+        self.rule(flags.staging_table.is_none(), Harmless, "clear-staging-table", "without --staging-table")?;
         let is_unused = flags.update_key.is_none() && flags.update_mode == UpdateMode::AllowInsert;
         self.rule(is_unused, Harmless, "update-mode", "without --update-key")
     }
@@ -175,7 +179,8 @@ impl Flags<'_> {
         let text = format!("{} {} max-record-size direct", group::<TextOut>(&[]), group::<TextIn>(&[]));
         self.rule(is_hbase, Harmless, &text, "with --hbase-table")?;
         self.rule(!is_hive, Harmless, "hcatalog-database hive-metastore hive-home", "without --hcatalog-table")?;
-        self.rule(!is_hbase, Harmless, "hbase-row-key", "without --hbase-table")?;
+        self.rule(!is_hbase, Harmless, "hbase-row-key column-family", "without --hbase-table")?;
+        self.rule(!is_hbase, Refused, "hbase-map", "without --hbase-table")?;
         let has_sql = flags.transform.is_some() || flags.source_schema.is_some();
         let when = "where SQL reads the table, by --source-schema or cell by cell";
         self.rule(is_hbase && has_sql, Harmless, "hbase-row-key column-family hbase-map", when)?;
@@ -208,6 +213,7 @@ impl Flags<'_> {
             || sources.iter().any(|source| matches!(source.kind, UrlKind::Database(_)));
         self.rule(!has_database, Harmless, &format!("{LOGIN} consistency relaxed-isolation"), "without a database")?;
         self.lake_target(output, output.is_hive())?;
+        self.rule(!output.is_hive(), Refused, "add-columns", "without --hive-import")?;
         self.written_text(output)?;
         self.engine(true, flags.distribution.cluster.is_some())?;
         self.table_target(&flags.writing)
@@ -230,7 +236,7 @@ impl Flags<'_> {
         let names =
             "hive-import hive-table hive-database hcatalog-table hive-partition-key map-column-hive external-table-dir";
         self.refuse(!is_table, names, "--onto names a directory")?;
-        self.rule(!is_table, Harmless, "hive-metastore hive-home", "with --onto")?;
+        self.rule(!is_table, Harmless, "hive-metastore hive-home add-columns", "with --onto")?;
         self.lake_target(output, is_table)?;
         respelled(flags).into_iter().try_for_each(|(name, differs)| {
             self.refuse(!is_table && differs, name, "a merge writes text as it reads it")

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use clap::{Arg, CommandFactory, Parser};
+use clap::{Arg, Command, CommandFactory, FromArgMatches};
 use ladle_jobs::Site;
 
 use crate::arguments::{Cli, Tool};
@@ -90,10 +90,10 @@ fn read(command: &str) -> Option<grammar::CommandLine> {
 }
 
 /// What the command would do, and its warnings. `None` if it is refused.
-fn meaning(command: &str) -> Option<(String, Vec<String>)> {
+fn meaning(parser: &mut Command, command: &str) -> Option<(String, Vec<String>)> {
     let mut line = read(command)?;
     let invocation = Invocation::new(&mut line, Site::default(), None).ok()?;
-    let connection = match Cli::try_parse_from(line.for_clap()).ok()?.tool {
+    let connection = match Cli::from_arg_matches(&parser.try_get_matches_from_mut(line.for_clap()).ok()?).ok()?.tool {
         Tool::Run(tool) => {
             let warnings = super::check(&tool, &invocation).ok()?;
             return Some((format!("{:?}", specs::of(&tool, &invocation).ok()?), warnings));
@@ -153,10 +153,10 @@ fn is_listed(flag: &str, headings: &[&str]) -> bool {
 #[test]
 fn a_flag_with_no_effect_is_refused_or_on_the_manuals_list() {
     let (cli, mut faults, mut effective) = (Cli::command(), BTreeSet::new(), BTreeSet::new());
-    let commands = commands();
+    let (commands, parser) = (commands(), &mut Cli::command());
     for (command, headings) in &commands {
         let tool = cli.find_subcommand(command.split(' ').next().unwrap()).unwrap();
-        let (plain, _) = meaning(command).unwrap_or_else(|| panic!("{command} is refused"));
+        let (plain, _) = meaning(parser, command).unwrap_or_else(|| panic!("{command} is refused"));
         let given = read(command).unwrap().names();
         for flag in tool.get_arguments() {
             let (name, (words, needed)) = (flag.get_long().unwrap(), sample(flag));
@@ -165,9 +165,9 @@ fn a_flag_with_no_effect_is_refused_or_on_the_manuals_list() {
                 continue;
             }
             // Where the flag needs others only in some tools, it is tried without them first.
-            let with = |others: &str| meaning(&format!("{command} {others} {words}"));
-            let (before, after) = match with("") {
-                None if !needed.is_empty() => (meaning(&format!("{command} {needed}")).map(|own| own.0), with(needed)),
+            let mut with = |more: String| meaning(parser, &format!("{command} {more}"));
+            let (before, after) = match with(words.clone()) {
+                None if !needed.is_empty() => (with(needed.into()).map(|own| own.0), with(format!("{needed} {words}"))),
                 after => (None, after),
             };
             let Some((after, warnings)) = after else { continue };

@@ -6,7 +6,7 @@ use std::thread::Scope;
 use arrow_array::RecordBatch;
 use crossbeam_channel::{Receiver, bounded};
 
-use crate::run::Workers;
+use crate::workers::Workers;
 use crate::{Error, Partition, Result};
 
 /// A stream that ends within this many bytes is cut evenly, and keeps its order across the parts.

@@ -28,6 +28,7 @@ mod step;
 mod table;
 mod target;
 mod volatility;
+mod workers;
 
 pub use checkpoint::{Checkpoint, NewCheckpoint, Stored};
 pub use column::{

@@ -4,7 +4,8 @@ use std::sync::Mutex;
 use std::thread;
 
 use crate::fan_out::fan_out;
-use crate::{Emit, Error, Job, Result, Sink, Source, catch_panic, describe_row, lock};
+use crate::workers::Workers;
+use crate::{Job, Result, Sink, Source, lock};
 
 /// Moves every row of `source` into at most `parts` parts of `sink`, and commits. On an error nothing is committed.
 pub fn run(source: Box<dyn Source>, sink: Box<dyn Sink + '_>, parts: usize, job: &Job) -> Result<()> {
@@ -33,39 +34,6 @@ pub fn conclude(mut sink: Box<dyn Sink + '_>, job: &Job) -> Result<()> {
     sink.commit()
 }
 
-/// What the workers of one job share.
-pub(crate) struct Workers<'a> {
-    sink: &'a dyn Sink,
-    pub job: &'a Job,
-    failure: Mutex<Option<Error>>,
-}
-
-impl Workers<'_> {
-    /// Writes all that `read` emits as one part of the sink.
-    pub fn write_part(&self, part: usize, read: impl FnOnce(Emit<'_>) -> Result<()>) {
-        self.attempt(|| {
-            let mut writer = self.sink.writer(part)?;
-            read(&mut |batch| {
-                self.job.check()?;
-                writer.write(&batch).map_err(|error| error.locate(|row| describe_row(&batch, row)))?;
-                self.job.add_rows(batch.num_rows());
-                Ok(())
-            })?;
-            self.job.check()?;
-            writer.finish()
-        });
-    }
-
-    /// Runs `work`. The first failure is kept and cancels the other workers, whose errors then only result from it.
-    fn attempt(&self, work: impl FnOnce() -> Result<()>) {
-        let outcome = catch_panic(work).unwrap_or_else(|message| Err(Error::internal(message)));
-        if let Err(error) = outcome {
-            lock(&self.failure).get_or_insert_with(|| self.job.check().err().unwrap_or(error));
-            self.job.abort();
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
@@ -77,7 +45,7 @@ mod tests {
     use arrow_schema::SchemaRef;
 
     use super::*;
-    use crate::{PartWriter, Partition};
+    use crate::{Emit, Error, PartWriter, Partition};
 
     fn batch(ids: impl IntoIterator<Item = i64>) -> RecordBatch {
         RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from_iter_values(ids)) as _)]).unwrap()

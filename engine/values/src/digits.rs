@@ -5,7 +5,7 @@ pub const EIGHT_DIGITS: u64 = 100_000_000;
 
 /// The digits of a value under 10^8, zero-padded, one per byte, the first in the lowest byte.
 #[inline(always)]
-fn spread(value: u64) -> u64 {
+fn digit_bytes(value: u64) -> u64 {
     let fours = (value / 10_000) | (value % 10_000) << 32;
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
     let twos = hundreds | (fours - hundreds * 100) << 16;
@@ -16,13 +16,13 @@ fn spread(value: u64) -> u64 {
 /// Eight ASCII digits of a value under 10^8.
 #[inline(always)]
 pub fn eight(value: u64) -> [u8; 8] {
-    (spread(value) | ASCII_ZEROS).to_le_bytes()
+    (digit_bytes(value) | ASCII_ZEROS).to_le_bytes()
 }
 
 /// Writes a value under 10^8 with at least `width` (1 to 8) digits, and returns how many. It overwrites eight bytes.
 #[inline(always)]
 pub fn write_short(value: u64, width: usize, out: &mut [u8]) -> usize {
-    let digits = spread(value);
+    let digits = digit_bytes(value);
     let padding = (digits.trailing_zeros() as usize / 8).min(8 - width);
     out[..8].copy_from_slice(&((digits | ASCII_ZEROS) >> (padding * 8)).to_le_bytes());
     8 - padding

@@ -33,8 +33,9 @@ pub async fn connect(address: &str, key: &Key) -> Result<Scheduler> {
         if kinds.any(|kind| kind == io::ErrorKind::InvalidData) {
             return Error::usage(format!(
                 "its scheduler does not have the key {}; copy the scheduler's key there, or name it with \
-                 --cluster-key, and run the same release of ladle on both",
-                key.path().display()
+                 {}, and run the same release of ladle on both",
+                key.path().display(),
+                ladle_core::Setting("cluster.key")
             ));
         }
         let cause = causes().last().map_or(failure.to_string(), ToString::to_string);

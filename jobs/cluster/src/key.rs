@@ -35,7 +35,8 @@ impl Key {
         let unreadable = |cause: io::Error| {
             Error::usage(format!(
                 "cannot read the cluster's key {shown}: {cause}; copy there the key that the scheduler made at its \
-                 first start, or name it with --cluster-key"
+                 first start, or name it with {}",
+                ladle_core::Setting("cluster.key")
             ))
         };
         let pem = fs::read(path).map_err(unreadable)?;

@@ -7,7 +7,7 @@ use ladle_databases::database::Database;
 use ladle_storage::security::{PROVIDER_PATH, stored_secret};
 
 use super::schemes::{UrlKind, driver};
-use crate::context::Context;
+use crate::context::{Connections, Context, Parameters};
 use crate::site::Site;
 use crate::spec::{DatabaseSpec, Login, Password, passwords};
 use crate::text_file;
@@ -16,15 +16,7 @@ const PASSWORD_LOADER: &str = "org.apache.sqoop.credentials.loader.class";
 
 /// A database, to list its tables or to run a statement in. It connects when it is first asked something.
 pub fn open_database(spec: &DatabaseSpec, site: &Site) -> Result<Database> {
-    let Login { username, password, parameter_file, schema } = &spec.login;
-    let has_schemas = UrlKind::of(&spec.url) == UrlKind::Database("postgresql");
-    let password = password.as_ref().map(|password| read_password(password, site)).transpose()?;
-    let own = [("schema", schema.clone().filter(|_| has_schemas)), ("user", username.clone()), ("password", password)];
-    let mut parameters: Vec<_> = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-    if let Some(path) = parameter_file {
-        parameters.extend(read_parameters(path)?);
-    }
-    driver(&spec.url)(&spec.url, &parameters)
+    Connections::default().open(spec, site)
 }
 
 /// Fails unless ladle can read the URL as a database's. Nothing is connected to.
@@ -32,15 +24,45 @@ pub fn check_database_url(url: &str) -> Result<()> {
     driver(url)(url, &[]).map(drop)
 }
 
-/// The same database each time that a job names it.
 pub(crate) fn connect(spec: &DatabaseSpec, context: Context<'_>) -> Result<Database> {
-    let mut known = lock(context.databases);
-    if let Some((_, database)) = known.iter().find(|(own, _)| own.url == spec.url && own.login == spec.login) {
-        return Ok(database.clone());
+    let database = lock(context.connections).open(spec, context.site)?;
+    if database.is_relative() && context.spec.options().cluster.is_some() {
+        return Err(Error::usage(format!(
+            "executors would look for {database} in their own directories; give its absolute path"
+        )));
     }
-    let database = open_database(spec, context.site)?;
-    known.push((spec.clone(), database.clone()));
     Ok(database)
+}
+
+impl Connections {
+    /// The same database each time that a job names it.
+    fn open(&mut self, spec: &DatabaseSpec, site: &Site) -> Result<Database> {
+        let DatabaseSpec { url, login } = spec;
+        if let Some((_, database)) = self.databases.iter().find(|(own, _)| own.url == *url && own.login == *login) {
+            return Ok(database.clone());
+        }
+        let schema = login.schema.clone().filter(|_| UrlKind::of(url) == UrlKind::Database("postgresql"));
+        let parameters: Vec<_> =
+            schema.map(|name| ("schema".into(), name)).into_iter().chain(self.parameters(login, site)?).collect();
+        let database = driver(url)(url, &parameters)?;
+        self.databases.push((spec.clone(), database.clone()));
+        Ok(database)
+    }
+
+    fn parameters(&mut self, login: &Login, site: &Site) -> Result<Parameters> {
+        if let Some((_, parameters)) = self.logins.iter().find(|(own, _)| own == login) {
+            return Ok(parameters.clone());
+        }
+        let password = login.password.as_ref().map(|password| read_password(password, site)).transpose()?;
+        let own = [("user", login.username.clone()), ("password", password)];
+        let mut parameters: Vec<_> =
+            own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        if let Some(path) = &login.parameter_file {
+            parameters.extend(read_parameters(path)?);
+        }
+        self.logins.push((login.clone(), parameters.clone()));
+        Ok(parameters)
+    }
 }
 
 fn read_parameters(path: &Path) -> Result<Vec<(String, String)>> {

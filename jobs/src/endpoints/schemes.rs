@@ -72,5 +72,15 @@ pub(super) fn driver(url: &str) -> Connect {
 }
 
 fn unsupported(url: &str, _: &[(String, String)]) -> Result<Database> {
-    Err(ladle_databases::database::unsupported_url(url))
+    // The rest of the URL is not shown, since it may hold a password.
+    let (name, _) = split_scheme(url);
+    let is_name =
+        url.trim().starts_with("jdbc:") && !name.is_empty() && name.chars().all(|own| own.is_ascii_alphanumeric());
+    let what = if is_name { format!("is for {name}, or of a form") } else { "is of a form".into() };
+    let databases = SCHEMES.iter().filter(|(_, connector)| matches!(connector, Db(_))).flat_map(|(names, _)| *names);
+    let starts: Vec<String> = databases.map(|name| format!("jdbc:{name}:")).collect();
+    Err(ladle_core::Error::usage(format!(
+        "the connection URL {what} that ladle does not support; it takes those that start with {}",
+        starts.join(" or ")
+    )))
 }

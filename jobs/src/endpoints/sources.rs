@@ -15,7 +15,7 @@ use ladle_values::convert::find_column;
 
 use super::databases::connect;
 use super::declared;
-use super::schemes::{Connector, find};
+use super::schemes::{Connector, UrlKind, find};
 use crate::context::Context;
 use crate::spec::{DatabaseSpec, SourceSpec};
 
@@ -91,6 +91,7 @@ pub(crate) fn open_source(
     reading: &SourceReading,
     context: Context<'_>,
 ) -> Result<(String, OpenedSource)> {
+    require_used_fields(spec, reading)?;
     match find(&spec.url) {
         (_, Connector::Lake(_, open), place) => open(place, spec, reading, context),
         (_, Connector::Db(_), _) => {
@@ -101,6 +102,24 @@ pub(crate) fn open_source(
             Ok((format!("{name} in {database}"), OpenedSource::Table(table)))
         }
     }
+}
+
+/// Refuses the fields that pick or place rows of another kind of source.
+fn require_used_fields(spec: &SourceSpec, reading: &SourceReading) -> Result<()> {
+    let (kind, hbase) = (UrlKind::of(&spec.url), &spec.hbase);
+    let has_mapping = !hbase.key.is_empty() || hbase.family.is_some() || !hbase.places.is_empty();
+    let refusals = [
+        (spec.table.is_some() && !matches!(kind, UrlKind::Database(_)), "only a database's URL takes a table's name"),
+        (
+            !spec.partition.is_empty() && kind != UrlKind::Table("hive"),
+            "a partition can be picked only in a Hive table; for files, name the partition's directory",
+        ),
+        (
+            has_mapping && (kind != UrlKind::Table("hbase") || !reading.is_typed_by_target),
+            "HBase's mapping is only for an HBase table that is exported with no SQL",
+        ),
+    ];
+    refusals.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, why)| Err(Error::usage(why)))
 }
 
 pub(crate) fn database_table(

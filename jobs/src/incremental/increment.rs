@@ -385,8 +385,9 @@ impl Increment {
         Ok(Error::data(format!(
             "among the rows whose {} is {value}, some differ from those that were imported, and may be new or not: \
              rows were updated or replaced, a column has changed its type or is gone, or one differs on every run; \
-             give --merge-key with the columns that identify a row, for this run at least",
-            self.field.name()
+             give {} with the columns that identify a row, for this run at least",
+            self.field.name(),
+            Setting("merge_key")
         )))
     }
 

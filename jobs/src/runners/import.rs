@@ -13,10 +13,10 @@ use super::{increments, refuse_any, trimmed};
 use crate::checks::Checks;
 use crate::cluster::Client;
 use crate::context::Context;
-use crate::endpoints::{Incoming, connect, open_database, open_target};
+use crate::endpoints::{Incoming, connect, open_target};
 use crate::events::{Event, Outcome};
 use crate::incremental::Increment;
-use crate::spec::{DatabaseSpec, Import};
+use crate::spec::{DatabaseSpec, Import, Url};
 use crate::transfer::{DatabaseInput, Delivery, Input, QueryInput, Resume, Tables, Transfer, query_options};
 
 /// An increment, and how many columns at the end are read only for its sake.
@@ -39,8 +39,7 @@ pub(super) fn database(spec: &Import, context: Context<'_>) -> Result<Database> 
     else {
         return Ok(first);
     };
-    let other =
-        |url: &_| open_database(&DatabaseSpec { url: Clone::clone(url), ..spec.database.clone() }, context.site);
+    let other = |url: &Url| connect(&DatabaseSpec { url: url.clone(), ..spec.database.clone() }, context);
     let databases = [Ok(first)].into_iter().chain(shards.others.iter().map(other)).collect::<Result<Vec<_>>>()?;
     if databases.len() > 1 && spec.incremental.is_some() {
         return Err(Error::usage(format!(

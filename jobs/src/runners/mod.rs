@@ -29,7 +29,7 @@ pub(crate) fn run_assigned(
     observer: &dyn Observer,
     assignment: &Assignment,
 ) -> Result<Outcome> {
-    let context = Context { spec, site, job, observer, assignment, databases: &Default::default() };
+    let context = Context { spec, site, job, observer, assignment, connections: &Default::default() };
     let outcome = catch_panic(|| run(context)).unwrap_or_else(|message| Err(Error::internal(message)))?;
     Ok(Outcome { rows: job.rows(), bytes: job.bytes(), ..outcome })
 }

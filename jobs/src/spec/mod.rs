@@ -12,7 +12,7 @@ mod target;
 pub use database::{DatabaseSpec, Login, Password, Reading};
 pub use import::{Import, ImportAllTables, IncrementKind, IncrementSpec, RememberedCheckpoint, Shards};
 pub use ladle_core::{IfExists, Spelling, WriteOptions};
-pub use ladle_databases::database::{Consistency, Staging, Update};
+pub use ladle_databases::database::{Consistency, StagingTable, Update};
 pub use ladle_formats::Codec;
 pub use ladle_formats::text::{Dialect, NullTokens, TextFormat};
 pub use ladle_lake::files::{FileFormat, FileOptions, PartitionKey, TextInput, Types};

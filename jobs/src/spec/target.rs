@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use ladle_core::WriteOptions;
-use ladle_databases::database::{Staging, Update};
+use ladle_databases::database::{StagingTable, Update};
 use ladle_lake::files::{FileFormat, FileOptions};
 use ladle_lake::hbase::HBaseOptions;
 use ladle_lake::hive::HiveOptions;
@@ -46,7 +46,7 @@ pub struct TableOptions {
     /// The columns that the rows have, in their order. By default they are the table's.
     pub columns: Option<Vec<String>>,
     pub update: Option<Update>,
-    pub staging: Option<Staging>,
+    pub staging: Option<StagingTable>,
     /// Commits after so many rows on each connection, giving up all or nothing.
     pub commit_every: Option<NonZeroUsize>,
 }

@@ -17,17 +17,6 @@ pub fn split_scheme(url: &str) -> (String, &str) {
     (scheme.to_ascii_lowercase(), rest)
 }
 
-/// The error for a URL that no driver takes. It repeats at most the scheme, since the rest may hold a password.
-pub fn unsupported_url(url: &str) -> Error {
-    let (name, _) = split_scheme(url);
-    let is_name = url.trim().starts_with("jdbc:") && name.chars().all(|own| own.is_ascii_alphanumeric());
-    let what = if is_name && !name.is_empty() { format!("is for {name}, or of a form") } else { "is of a form".into() };
-    Error::usage(format!(
-        "the connection URL {what} that ladle does not support; it takes jdbc:mysql://host/database, \
-         jdbc:mariadb://host/database, jdbc:postgresql://host/database and jdbc:sqlite:file"
-    ))
-}
-
 fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

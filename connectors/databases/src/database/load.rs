@@ -13,7 +13,7 @@ pub struct Load {
     pub columns: Option<Vec<String>>,
     pub mappings: Vec<(String, JavaType)>,
     pub update: Option<Update>,
-    pub staging: Option<Staging>,
+    pub staging: Option<StagingTable>,
     /// Commit after so many rows on each connection, and so give up all or nothing.
     pub commit_every: Option<usize>,
     /// The zone of wall times that become instants, in place of the server's.
@@ -28,6 +28,7 @@ pub enum Destination {
 }
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Update {
     pub key: Vec<String>,
     /// Whether a row whose key matches none is inserted.
@@ -36,13 +37,14 @@ pub struct Update {
 
 /// A table that takes the rows first, from which they move in one transaction.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub struct Staging {
+#[serde(deny_unknown_fields)]
+pub struct StagingTable {
     pub table: String,
     /// Whether rows that are in it at the start are deleted, or else are an error.
     pub clear: bool,
 }
 
-impl Staging {
+impl StagingTable {
     /// `table` is its name in SQL, and `gives_rows` runs a statement.
     pub fn prepare(&self, table: &str, mut gives_rows: impl FnMut(&str) -> Result<bool>) -> Result<()> {
         if gives_rows(&if self.clear {

@@ -20,14 +20,14 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use address::{Address, split_scheme, unsupported_url};
+pub use address::{Address, split_scheme};
 pub use condition::Condition;
 pub use identity::Identity;
 use jiff::tz::TimeZone;
 use ladle_core::{Collation, Comments, Equality, Job, Result, RowShare, Split, Table};
 pub(crate) use lexicon::Lexicon;
 pub(crate) use load::{BeforeCommit, Sources, Volume};
-pub use load::{Destination, Load, Staging, TableLoader, Update};
+pub use load::{Destination, Load, StagingTable, TableLoader, Update};
 pub(crate) use progress::ChunkProgress;
 pub use query::{ParsedQuery, ResultKey};
 pub(crate) use scheduler::{ChunkReader, schedule};
@@ -90,6 +90,11 @@ pub trait Driver: fmt::Display + Send + Sync {
 
     /// The zone in which the database writes instants, and how it compares texts that are no column's.
     fn conventions(&self) -> Result<(TimeZone, Option<Arc<dyn Collation>>)>;
+
+    /// Whether its URL is a relative path, which names another database in a process with another directory.
+    fn is_relative(&self) -> bool {
+        false
+    }
 
     /// Connects, and checks the destination. Nothing is changed yet.
     fn target(&self, load: Load) -> Result<Box<dyn TableLoader>>;

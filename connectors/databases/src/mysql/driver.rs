@@ -14,7 +14,7 @@ use super::source::{MySqlSource, hold_tables};
 use super::table::{MySqlTable, conventions};
 use crate::database::{
     Answers, Condition, Database, DatabaseSource, Dialect, Driver, Identity, Load, Product, ReadOptions, Rows,
-    Selection, TableLoader, rows_of, split_scheme, unsupported_url, values_of,
+    Selection, TableLoader, rows_of, split_scheme, values_of,
 };
 
 /// The database of a `jdbc:mysql:` or `jdbc:mariadb:` URL. No connection is made until it is used. `parameters` are
@@ -25,7 +25,9 @@ pub fn connect(url: &str, parameters: &[(String, String)]) -> Result<Database> {
         Some(("" | "loadbalance:" | "replication:" | "sequential:" | "failover:" | "aurora:", address)) => {
             Options::parse_as(&scheme, address, parameters).map(Database::of)
         }
-        _ => Err(unsupported_url(url)),
+        _ => Err(ladle_core::Error::usage(format!(
+            "the connection URL is of a form that ladle does not support; write it as jdbc:{scheme}://host/database"
+        ))),
     }
 }
 

@@ -120,6 +120,10 @@ impl Driver for Sqlite {
         equality(self, selection, column, job)
     }
 
+    fn is_relative(&self) -> bool {
+        self.path.is_relative()
+    }
+
     fn product(&self) -> Product {
         Product::Sqlite
     }

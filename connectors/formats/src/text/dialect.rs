@@ -4,6 +4,7 @@ use arrow_schema::Field;
 use ladle_core::{Error, Result, SqlType};
 
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Dialect {
     pub field: char,
     pub line: char,
@@ -38,6 +39,7 @@ impl Dialect {
 
 /// The text of NULL, where the user chose one.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct NullTokens {
     pub string: Option<String>,
     pub non_string: Option<String>,

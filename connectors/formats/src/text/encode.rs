@@ -20,6 +20,7 @@ use crate::write_failed;
 const SPELLED_ALPHABET: &str = "0123456789+-.: abcdefilnrstuyEIN";
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct TextFormat {
     /// With no dialect, the text is Sqoop's default, but values that would be misread are put in double quotes.
     pub dialect: Option<Dialect>,

@@ -14,6 +14,7 @@ const MOST_NAME_BYTES: usize = 255;
 
 /// A key and where its value comes from.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct PartitionKey {
     pub name: String,
     /// The value for all rows. If it is `None`, each row's value comes from the column with the key's name.

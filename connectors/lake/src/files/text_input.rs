@@ -12,6 +12,7 @@ use super::markers::Marker;
 /// What the user said about the text. The rest comes from its Hive table, ladle's markers, the file's extension, or
 /// Sqoop's defaults.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct TextInput {
     pub field: Option<char>,
     pub line: Option<char>,

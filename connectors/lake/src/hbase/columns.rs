@@ -12,6 +12,7 @@ pub const SEPARATOR: u8 = b'_';
 
 /// Where the user wants the columns of a table to be stored.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Mapping {
     pub key: Vec<String>,
     /// The family of the columns that `places` does not list.

@@ -9,7 +9,7 @@ use super::metastore::Metastore;
 use super::stanza::Stanza;
 use super::target::{Creation, HiveTarget};
 use crate::Opening;
-use crate::files::FileOptions;
+use crate::files::{FileFormat, FileOptions};
 
 /// Where the metastore is. By default, `hive-site.xml` says.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -63,6 +63,10 @@ pub fn target(opening: &Opening<'_>, files: Option<FileOptions>, options: Option
     // Without a directory of its own, the files' place is known only once the metastore has been asked.
     let directory = locate(options.external_table_dir.as_deref().unwrap_or("file:///"))?;
     let mut files = files.unwrap_or_default().in_directory(directory, opening)?;
+    if matches!(&files.format, FileFormat::Text(text) if text.has_header) {
+        let header = Setting("TextFormat::has_header");
+        return Err(Error::usage(format!("{header} cannot be followed, since Hive would read each header as a row")));
+    }
     let keys = files.partition_by.iter().map(|key| {
         let (name, value) = (pinned::quoted(&key.name), pinned::optional(key.value.as_deref().map(pinned::quoted)));
         format!("PartitionKey {{ name: {name}, value: {value} }}")

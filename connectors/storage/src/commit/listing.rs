@@ -26,7 +26,7 @@ pub fn files_below(root: &Location, directory: &str, counts: &dyn Fn(&Entry) -> 
     Ok(files)
 }
 
-/// Like [`files_below`], but only the files that Hive reads as data.
+/// Like `files_below`, but only the files that Hive reads as data.
 pub fn data_below(root: &Location, directory: &str) -> Result<Vec<(String, u64)>> {
     files_below(root, directory, &|entry| entry.is_data() || (entry.is_directory && !is_hidden(&entry.name)))
 }
