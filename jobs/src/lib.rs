@@ -47,6 +47,7 @@ pub use events::{Event, Observer, Outcome, Preview};
 pub use executor::{ExecutorOptions, serve_as_executor, serve_as_scheduler};
 pub use incremental::source_name;
 pub use ladle_core::{Checkpoint, Error, ErrorKind, Job, PartWriter, Remedy, Result, Setting, Sink, Tally};
+pub use ladle_databases::database::Database;
 pub use site::Site;
 pub use spec::Spec;
 

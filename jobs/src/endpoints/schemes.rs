@@ -78,9 +78,10 @@ fn unsupported(url: &str, _: &[(String, String)]) -> Result<Database> {
         url.trim().starts_with("jdbc:") && !name.is_empty() && name.chars().all(|own| own.is_ascii_alphanumeric());
     let what = if is_name { format!("is for {name}, or of a form") } else { "is of a form".into() };
     let databases = SCHEMES.iter().filter(|(_, connector)| matches!(connector, Db(_))).flat_map(|(names, _)| *names);
-    let starts: Vec<String> = databases.map(|name| format!("jdbc:{name}:")).collect();
+    let names: Vec<&str> = databases.copied().collect();
     Err(ladle_core::Error::usage(format!(
-        "the connection URL {what} that ladle does not support; it takes those that start with {}",
-        starts.join(" or ")
+        "the connection URL {what} that ladle does not support; it takes URLs like jdbc:mysql://host/database \
+         and jdbc:sqlite:file, of {}",
+        names.join(", ")
     )))
 }

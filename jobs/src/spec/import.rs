@@ -50,7 +50,7 @@ pub struct Shards {
     pub others: Vec<Url>,
     /// A column to add, which names each row's shard.
     pub column: Option<String>,
-    /// The names of all shards, in order. By default they are their URLs.
+    /// The names of all shards in that column, in order. By default they are their URLs.
     pub names: Option<Vec<String>>,
 }
 

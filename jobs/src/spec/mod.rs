@@ -1,4 +1,7 @@
 //! What a job is to do, as plain data. A spec can be stored or sent, by `serde`; it then never holds a password.
+//!
+//! In JSON, fields have their names in Rust and may mostly be left out, and unknown ones are refused. Serialize a spec
+//! to see its form, which may change between releases.
 
 mod database;
 mod import;
