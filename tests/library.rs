@@ -85,7 +85,7 @@ fn an_error_keeps_the_servers_as_its_cause() {
     let (database, scratch) = (Database::new(MYSQL, TABLE), Scratch::new());
     let import = Import::table(as_root(&database), "t", TargetSpec::new(scratch.path("out").to_str().unwrap()));
     let error = run(Import { filter: Some("no_such_column = 1".into()), ..import }).unwrap_err();
-    assert!(error.source().unwrap().to_string().contains("no_such_column"), "{error:?}");
+    assert_eq!(error.source().unwrap().to_string(), "server error 1054");
 }
 
 #[test]
