@@ -51,7 +51,7 @@ fn shards_that_differ_repeat_or_fail_publish_nothing() {
 
 #[test]
 fn each_shard_has_its_own_mark_in_one_target() {
-    let (shards, scratch) = ([3, 1].map(|rows| Database::with_numbers(MYSQL, rows, "DO 0")), Scratch::new());
+    let (shards, scratch) = ([3, 1].map(|rows| Database::with_numbers(MYSQL, rows, "")), Scratch::new());
     let night = |flags: &str| {
         for (shard, name) in shards.iter().zip(["a", "b"]) {
             scratch.ladle(&format!("import --table numbers --incremental append --check-column n --shard-column s --shard-names {name} {flags}")).on(shard).succeeds();
